@@ -1,0 +1,1 @@
+"""Thin commands: each module has `add_arguments(parser)` and `run(args)`."""

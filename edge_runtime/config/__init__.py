@@ -1,0 +1,1 @@
+"""The settings, validated, and the records that the other packages exchange."""

@@ -1,0 +1,107 @@
+"""The values that pass between packages.
+
+In every array NaN is the mask: it means "missing", and no other non-finite value occurs.
+Shapes use n for a model's inputs, k for its classes, h for history channels and b for a batch.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Arrays = dict[str, NDArray[np.generic]]
+
+
+class Gap(Enum):
+    MISSING = "missing"  # the device says that it has no value
+    NO_UPDATE = "no update"  # the message is about something else
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected:
+    reason: str
+
+
+# A number, a category's index in `SensorConfig.categories`, or a list sensor's items.
+Value = float | tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Stamped:
+    """A value with the time at which the device says it was measured, in Unix seconds."""
+
+    value: Value
+    time: float
+
+
+# What one message says about one sensor.
+Reading = Value | Stamped | Gap | Rejected
+
+
+class Snapshot(NamedTuple):
+    """The sensors at one moment, before history is added."""
+
+    time: float  # Unix seconds; a file without times counts its rows
+    readings: Floats  # [n]
+    low: Floats  # [n] least and greatest value since the previous snapshot, `readings` included
+    high: Floats
+    seconds: float = 1.0  # since the previous snapshot, by a clock that never jumps
+    ticks: float = 1.0  # the same span in frame periods: 1 unless frames were skipped
+
+
+class Inputs(NamedTuple):
+    """All that a model sees, for one frame or with a leading batch axis."""
+
+    readings: Floats  # [n] fresh, unscaled values
+    history: Floats  # [n, h] see sensing/history.py
+    last_label: Floats  # [k] the age, in frames, of a recent label, at its class's position
+
+
+class Frame(NamedTuple):
+    id: int
+    time: float
+    inputs: Inputs
+
+
+class Prediction(NamedTuple):
+    frame: Frame
+    label: int | None  # an index into the model's classes
+    probabilities: Floats | None  # [k]
+    model_version: int
+    reason: str | None = None  # why there is no label
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A class for the frame `id`, the frame nearest `time`, or the frames in `span`."""
+
+    name: str
+    id: int | None = None
+    time: float | None = None
+    span: tuple[float, float] | None = None
+    retained: bool = False  # possibly an old message, so it never corrects another label
+
+
+class Examples(NamedTuple):
+    """Labelled frames, in the order in which their labels arrived."""
+
+    ids: NDArray[np.int64]  # [b] an id seen before is a correction
+    inputs: Inputs
+    targets: NDArray[np.int64]  # [b]
+    weights: Floats  # [b] 1, or less for frames that share one long range label
+
+
+class Sample(NamedTuple):
+    """One step of an offline stream."""
+
+    snapshot: Snapshot
+    truth: str | None  # what the prediction is scored against
+    label: str | None  # what the model is taught: the truth, unless labels are sparse or wrong
+
+
+def stack(frames: Sequence[Inputs]) -> Inputs:
+    return Inputs(*(np.array(parts, np.float32) for parts in zip(*frames, strict=True)))

@@ -1,0 +1,105 @@
+"""The settings of a gateway. `load.py` reads and checks them; docs/configuration.md explains."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from dataclasses import field as dataclass_field
+from functools import cached_property
+from pathlib import Path
+
+from edge_runtime.config.spec import ModelSpec
+
+FORMATS = ("auto", "bare", "json", "senml", "influx")
+MAX_INPUTS = 1000  # a model's sensors, with each category and list slot counted
+MAX_CLASSES = 100
+MAX_MODELS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensorConfig:
+    name: str
+    topic: str = ""
+    field: str | None = None
+    format: str = "auto"
+    match: Mapping[str, str | float | bool] = dataclass_field(default_factory=dict)
+    map: Mapping[str, str] = dataclass_field(default_factory=dict)  # casefolded word: category
+    missing_values: tuple[float, ...] = ()
+    range: tuple[float, float] | None = None
+    time_field: str | None = None
+    max_length: int | None = None  # set for a topic that carries a list
+    max_age: float | None = None
+    on_change: bool = False
+    availability: str | None = None
+    base: bool = False
+    column: str | None = None  # its name in history files, when that is not `name`
+
+    @cached_property
+    def categories(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.map.values()))
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        if self.max_length:
+            return tuple(f"{self.name}[{slot}]" for slot in range(self.max_length))
+        return tuple(f"{self.name}={category}" for category in self.categories) or (self.name,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelDevice:
+    """A device that gives labels. Its sensor's categories are class names."""
+
+    sensor: SensorConfig
+    hold: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    name: str
+    spec: ModelSpec
+    sensors: tuple[SensorConfig, ...]
+    every: float | None = None
+    trigger: tuple[str, ...] = ()
+    label_topic: str = ""
+    label_window: float = 24 * 3600.0
+    label_from: LabelDevice | None = None
+    debounce: int = 3
+    max_disk: int = 1_000_000_000
+
+    def topic(self, leaf: str) -> str:
+        return f"edge/{self.name}/{leaf}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrokerConfig:
+    host: str = "127.0.0.1"
+    port: int = 1883
+    username: str | None = None
+    password: str | None = dataclass_field(default=None, repr=False)
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnerConfig:
+    enabled: bool = True
+    idle_exit: float = 300.0
+    timeout: float = 300.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageConfig:
+    host: str = "127.0.0.1"
+    port: int = 8390
+    token: str | None = dataclass_field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    state_dir: Path
+    models: tuple[ModelConfig, ...]
+    name: str | None = None
+    broker: BrokerConfig = BrokerConfig()
+    learner: LearnerConfig = LearnerConfig()
+    page: PageConfig | None = None
+    home_assistant: str | None = None  # the discovery prefix, when switched on

@@ -1,0 +1,34 @@
+"""What a model is: its inputs, its classes and its recipe. Stored with every version of it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+MODELS = ("hapnet", "hapnet-pu")
+PRESETS = ("edge", "paper")
+RECURRENT_CELLS = ("lstm", "gru")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec:
+    # One name per input: a sensor, one of its categories ("mode=heat") or a list slot ("x[3]").
+    sensors: tuple[str, ...]
+    classes: tuple[str, ...]
+    base: tuple[str, ...] = ()  # inputs that training never hides
+    model: str = "hapnet"
+    preset: str = "edge"
+    seed: int = 0
+    favour_rare: bool = False
+    # The paper preset's settings, at the paper's values.
+    blocks: int = 6
+    dropout: float = 0.15
+    learning_rate: float = 1e-4
+    copies: int = 64
+    recurrent: str = "lstm"
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "ModelSpec":
+        names = {key: tuple(fields[key]) for key in ("sensors", "classes", "base")}
+        return cls(**{**fields, **names})

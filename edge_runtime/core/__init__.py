@@ -1,0 +1,1 @@
+"""Frames to predictions, the label join and live quality. No I/O."""

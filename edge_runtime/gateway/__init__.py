@@ -1,0 +1,1 @@
+"""The MQTT links, the loop and the learner's supervisor."""

@@ -1,0 +1,1 @@
+"""Faults, simulated sensors and evaluation."""

@@ -1,0 +1,1 @@
+"""The update step, replay and the learner process."""

@@ -1,0 +1,1 @@
+"""Payloads to readings, readings to frames. No sockets, no clock, no torch."""

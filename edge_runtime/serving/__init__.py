@@ -1,0 +1,1 @@
+"""Running ONNX graphs. No torch."""

@@ -1,0 +1,1 @@
+"""`python -m export CONFIG -o FILE.onnx`."""
