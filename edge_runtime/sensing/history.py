@@ -1,0 +1,84 @@
+"""What happened between and before frames, summed up per input so that the model needs no state.
+
+Averages run over frames, because the frame period is the user's own idea of "recent". The time
+since activity runs in seconds. This is the hot path: every line works on all inputs at once.
+"""
+
+import math
+
+import numpy as np
+
+from edge_runtime.config.records import Floats, Snapshot
+
+CHANNELS = {
+    "held": "the last reading, however old",
+    "freshness": "1 for a fresh reading, fading to 0 as the last one ages",
+    "trend": "the last reading minus the recent mean",
+    "peak": "the recent maximum, pulses between frames included, minus the last reading",
+    "dip": "the last reading minus the recent minimum",
+    "quiet": "log(1 + seconds since the input last moved)",
+}
+
+WILD = 1e15  # no instrument reads this much, and its square still fits a float32
+MEAN_FRAMES = 32
+EXTREME_FRAMES = 8
+FRESH_FRAMES = 150
+REACH_FRAMES = 20_000  # an appliance's range must outlast the days between its runs
+LEAP = 4  # one reading counts as at most this many times the input's known reach
+ACTIVITY = 0.01  # the share of its reach by which an input must move to be active
+LONGEST_QUIET = 86_400.0
+
+
+class History:
+    """All state is in `channels` and `memory`, one row an input, with NaN for unknown."""
+
+    def __init__(self, inputs: int) -> None:
+        self.channels = np.full((len(CHANNELS), inputs), np.nan, np.float32).T
+        self.memory = np.full((5, inputs), np.nan, np.float32).T
+        self._rows = (*self.channels.T, *self.memory.T)
+
+    def advance(self, snapshot: Snapshot) -> Floats:
+        held, freshness, trend, peak, dip, quiet, mean, top, bottom, reach, still = self._rows
+        ticks = snapshot.ticks
+        fresh = np.abs(snapshot.readings) < WILD
+        before = held.copy()
+        np.copyto(held, snapshot.readings, where=fresh)
+        freshness *= math.exp(-ticks / FRESH_FRAMES)
+        freshness[fresh] = 1
+        np.copyto(mean, held, where=np.isnan(mean))
+
+        # A glitch is cut down to size, while a true leap is believed within a few frames.
+        limit = np.where(reach > 0, LEAP * reach, np.abs(mean) + 1)
+        floor, ceiling = mean - limit, mean + limit
+        value = np.minimum(np.maximum(held, floor), ceiling)
+        high = np.minimum(np.fmax(snapshot.high, value), ceiling)
+        low = np.maximum(np.fmin(snapshot.low, value), floor)
+        high, low = np.maximum(high, value), np.minimum(low, value)
+        reach *= math.exp(-ticks / REACH_FRAMES)
+        np.fmax(reach, np.maximum(high - mean, mean - low), out=reach, where=fresh)
+
+        np.fmin(still + snapshot.seconds, LONGEST_QUIET, out=still)
+        still[np.fmax(high, before) - np.fmin(low, before) > ACTIVITY * reach] = 0
+        np.log1p(still, out=quiet)
+
+        np.add(mean, (value - mean) * -math.expm1(-ticks / MEAN_FRAMES), out=mean, where=fresh)
+        kept = math.exp(-ticks / EXTREME_FRAMES)
+        np.fmax(value + (top - value) * kept, high, out=top)
+        np.fmin(value + (bottom - value) * kept, low, out=bottom)
+        np.subtract(value, mean, out=trend)
+        np.subtract(top, value, out=peak)
+        np.subtract(value, bottom, out=dip)
+        return self.channels.copy()
+
+
+class LabelMemory:
+    """The last label, which no model is shown at present."""
+
+    def __init__(self, classes: int) -> None:
+        self._nothing = np.full(classes, np.nan, np.float32)
+
+    def note(self, frame_id: int, class_index: int) -> None:
+        pass
+
+    def inputs(self, frame_id: int) -> Floats:
+        return self._nothing
