@@ -1,0 +1,223 @@
+"""Payloads to readings: a value, missing, rejected with a reason, or no update.
+
+A decoder never raises, keeps no state, and gives only finite values that fit a float32.
+This is the gateway's hottest path, so each sensor's settings are turned into a closure once.
+"""
+
+from collections.abc import Callable, Sequence
+
+from edge_runtime.config.records import Gap, Reading, Rejected, Stamped
+from edge_runtime.config.settings import SensorConfig
+from edge_runtime.sensing.documents import MAX_PAYLOAD, TOO_LARGE, parse_json, text_of
+from edge_runtime.sensing.influx import parse_influx
+from edge_runtime.sensing.numbers import MAX_NUMBER_LENGTH, parse_number
+from edge_runtime.sensing.paths import ABSENT, finder
+from edge_runtime.sensing.points import Batch
+from edge_runtime.sensing.senml import parse_senml
+from edge_runtime.sensing.stamps import device_time
+from edge_runtime.sensing.values import (
+    MISSING_WORDS,
+    Json,
+    Outcome,
+    quoted,
+    value_reader,
+    word_of,
+)
+
+Decoder = Callable[[bytes], Sequence[Reading]]
+Reader = Callable[[Json], Reading]
+
+AVAILABILITY_WORDS = {
+    **dict.fromkeys(("online", "true", "on", "1", "connected", "ready", "available"), True),
+    **dict.fromkeys(("offline", "false", "off", "0", "disconnected", "lost", "unavailable"), False),
+    "connection lost": False,
+}
+_OPENERS = b'{["'
+_UNDERSCORE = ord("_")
+
+
+def decoder_for(sensors: Sequence[SensorConfig]) -> Decoder:
+    """For sensors that share a topic: parses a payload once and gives one reading for each."""
+    formats = dict.fromkeys(sensor.format for sensor in sensors)
+    if len(formats) != 1:
+        return _mixed_decoder(sensors)
+    parse = PARSERS[sensors[0].format]
+    readers = [_reader(sensor) for sensor in sensors]
+    only = readers[0]
+
+    def decode_one(payload: bytes) -> Sequence[Reading]:
+        document = parse(payload)
+        return (document if type(document) is Rejected else only(document),)
+
+    def decode_many(payload: bytes) -> Sequence[Reading]:
+        document = parse(payload)
+        if type(document) is Rejected:
+            return [document] * len(readers)
+        return [read(document) for read in readers]
+
+    return decode_one if len(readers) == 1 else decode_many
+
+
+def read_text(text: str, sensor: SensorConfig) -> Reading:
+    """One cell of a file, or one word. For many cells, keep a `text_reader`."""
+    return text_reader(sensor)(text)
+
+
+def text_reader(sensor: SensorConfig) -> Callable[[str], Reading]:
+    """Reads cells by the rules for payloads. `field` and `match` do not apply to a cell."""
+    read = value_reader(sensor)
+    parse = parse_auto if sensor.max_length else parse_bare
+
+    def read_cell(text: str) -> Reading:
+        value = parse(text.encode(errors="replace"))
+        return value if type(value) is Rejected else read(value)
+
+    return read_cell
+
+
+def read_availability(payload: bytes) -> bool | None:
+    """Whether the device is online, or None if the payload does not say."""
+    value = parse_auto(payload)
+    if isinstance(value, dict):
+        keys = ("state", "status", "online", "connected", "value")
+        value = next((value[key] for key in keys if key in value), None)
+    if value == "":
+        return False  # the device has been removed
+    return AVAILABILITY_WORDS.get(word_of(value)) if isinstance(value, str | int | float) else None
+
+
+def parse_bare(payload: bytes) -> float | str | Rejected:
+    # float() would read "1_000", and would round a long id that `map` needs exactly.
+    if len(payload) <= 15 and _UNDERSCORE not in payload:
+        try:
+            return float(payload)
+        except ValueError:
+            pass
+    return TOO_LARGE if len(payload) > MAX_PAYLOAD else text_of(payload)
+
+
+def parse_auto(payload: bytes) -> Json | Rejected:
+    if payload and payload[0] in _OPENERS:
+        return parse_json(payload)
+    value = parse_bare(payload)
+    return parse_json(payload) if type(value) is str and value[:1] in ("{", "[") else value
+
+
+def _parse_strict_json(payload: bytes) -> Json | Rejected:
+    document = parse_json(payload)
+    return None if type(document) is Rejected and _says_missing(payload) else document
+
+
+def _batch_parser(parse: Callable[[bytes], Batch]) -> Callable[[bytes], Batch | None]:
+    return lambda payload: None if _says_missing(payload) else parse(payload)
+
+
+def _says_missing(payload: bytes) -> bool:
+    return len(payload) < MAX_NUMBER_LENGTH and word_of(text_of(payload)) in MISSING_WORDS
+
+
+PARSERS: dict[str, Callable[[bytes], Json]] = {
+    "auto": parse_auto,
+    "bare": parse_bare,
+    "json": _parse_strict_json,
+    "senml": _batch_parser(parse_senml),
+    "influx": _batch_parser(parse_influx),
+}
+
+
+def _mixed_decoder(sensors: Sequence[SensorConfig]) -> Decoder:
+    readers = [(sensor.format, _reader(sensor)) for sensor in sensors]
+    formats = {sensor.format for sensor in sensors}
+
+    def decode(payload: bytes) -> Sequence[Reading]:
+        parsed = {name: PARSERS[name](payload) for name in formats}
+        return [
+            parsed[name] if type(parsed[name]) is Rejected else read(parsed[name])
+            for name, read in readers
+        ]
+
+    return decode
+
+
+def _reader(sensor: SensorConfig) -> Reader:
+    if sensor.format in ("senml", "influx"):
+        return _batch_reader(sensor)
+    read = _field_reader(sensor)
+    if not sensor.match and not sensor.time_field:
+        return read
+    matches = _matcher(sensor)
+    find_time = finder(sensor.time_field) if sensor.time_field else None
+
+    def read_selected(document: Json) -> Reading:
+        if not matches(document):
+            return Gap.NO_UPDATE
+        return _stamp(read(document), find_time(document)) if find_time else read(document)
+
+    return read_selected
+
+
+def _field_reader(sensor: SensorConfig) -> Callable[[Json], Outcome]:
+    read = value_reader(sensor)
+    if sensor.field is None:
+        return read
+    find = finder(sensor.field)
+    no_fields = Rejected(f"the payload is not a JSON object, so has no {quoted(sensor.field)}")
+
+    def read_field(document: Json) -> Outcome:
+        value = find(document)
+        if value is not ABSENT:
+            return read(value)
+        if type(document) is dict or type(document) is list:
+            return Gap.NO_UPDATE
+        return Gap.MISSING if document is None or word_of(document) in MISSING_WORDS else no_fields
+
+    return read_field
+
+
+def _batch_reader(sensor: SensorConfig) -> Reader:
+    read = value_reader(sensor)
+    matches = _matcher(sensor)
+
+    def read_newest(batch: Batch | None) -> Reading:
+        if batch is None:
+            return Gap.NO_UPDATE if sensor.match else Gap.MISSING
+        if sensor.field is None and len(batch.points) > 1:
+            return Rejected(
+                f"several values; set `field`, as in {quoted(next(iter(batch.points)))}"
+            )
+        field = next(iter(batch.points), "") if sensor.field is None else sensor.field
+        points = [point for point in batch.points.get(field, ()) if matches(point.tags)]
+        if not points:
+            return batch.damage or Gap.NO_UPDATE
+        newest = max(reversed(points), key=lambda point: point.time)
+        return _stamp(read(newest.value), newest.time) if sensor.time_field else read(newest.value)
+
+    return read_newest
+
+
+def _matcher(sensor: SensorConfig) -> Callable[[Json], bool]:
+    tests = [(finder(path), _spellings(wanted)) for path, wanted in sensor.match.items()]
+
+    def matches(document: Json) -> bool:
+        for find, spellings in tests:  # noqa: SIM110 (a generator costs more than the tests)
+            if find(document) not in spellings:
+                return False
+        return True
+
+    return matches
+
+
+def _spellings(wanted: str | float | bool) -> tuple[object, ...]:
+    """An id is the same whether the config or the device puts it in quotes."""
+    if not isinstance(wanted, str):
+        return wanted, word_of(wanted)
+    number = parse_number(wanted)
+    return (
+        (wanted, number) if isinstance(number, float) and word_of(number) == wanted else (wanted,)
+    )
+
+
+def _stamp(outcome: Outcome, time: Json) -> Reading:
+    if isinstance(outcome, float | tuple) and (seconds := device_time(time)) is not None:
+        return Stamped(outcome, seconds)
+    return outcome
