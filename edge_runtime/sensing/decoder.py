@@ -33,7 +33,7 @@ AVAILABILITY_WORDS = {
     "connection lost": False,
 }
 _OPENERS = b'{["'
-_UNDERSCORE = ord("_")
+_DOT, _UNDERSCORE = b"._"
 
 
 def decoder_for(sensors: Sequence[SensorConfig]) -> Decoder:
@@ -88,12 +88,13 @@ def read_availability(payload: bytes) -> bool | None:
 
 def parse_bare(payload: bytes) -> float | str | Rejected:
     # float() would read "1_000", and would round a long id that `map` needs exactly.
-    if len(payload) <= 15 and _UNDERSCORE not in payload:
+    size = len(payload)
+    if (size <= 15 or (size <= 32 and _DOT in payload)) and _UNDERSCORE not in payload:
         try:
             return float(payload)
         except ValueError:
             pass
-    return TOO_LARGE if len(payload) > MAX_PAYLOAD else text_of(payload)
+    return TOO_LARGE if size > MAX_PAYLOAD else text_of(payload)
 
 
 def parse_auto(payload: bytes) -> Json | Rejected:
