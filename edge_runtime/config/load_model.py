@@ -1,0 +1,117 @@
+"""Reading one model's settings."""
+
+from collections import Counter
+
+from edge_runtime.config.durations import parse_size
+from edge_runtime.config.errors import suggest
+from edge_runtime.config.load_sensor import load_label_device, load_sensor, load_topic
+from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS, ModelConfig, SensorConfig
+from edge_runtime.config.spec import MODELS, PRESETS, RECURRENT_CELLS, ModelSpec
+from edge_runtime.config.table import Table, given
+from edge_runtime.config.topics import has_wildcard
+
+DEFAULT_EVERY = 10.0
+SHORTEST_EVERY = 0.01
+SMALLEST_DISK = 1_000_000
+_PAPER_KEYS = ("blocks", "dropout", "learning_rate", "copies", "recurrent")
+_KEYS = (
+    *("classes", "sensors", "model", "preset", "every", "trigger", "seed", "favour_rare"),
+    *("label_topic", "label_window", "label_from", "debounce", "max_disk", *_PAPER_KEYS),
+)
+
+
+def load_model(name: str, table: Table) -> ModelConfig:
+    table.allow(_KEYS)
+    sensors = _sensors(table)
+    spec = _spec(table, sensors)
+    trigger = table.texts("trigger") or ()
+    every = table.duration("every", SHORTEST_EVERY)
+    if trigger and every:
+        table.fail("trigger", "a model has `every` or `trigger`. Remove one of them.")
+    names = [sensor.name for sensor in sensors]
+    for sensor in trigger:
+        if sensor not in names:
+            table.fail("trigger", f"{sensor!r} is not one of the sensors. {suggest(sensor, names)}")
+    label_topic = load_topic(table, "label_topic") or f"edge/{name}/label"
+    if has_wildcard(label_topic):
+        table.fail("label_topic", "must be one topic, without + or #.")
+    max_disk = table.parsed("max_disk", parse_size)
+    if max_disk is not None and max_disk < SMALLEST_DISK:
+        table.fail("max_disk", "must be at least 1MB.")
+    has_device = "label_from" in table.values
+    return ModelConfig(
+        name=name,
+        spec=spec,
+        sensors=sensors,
+        every=None if trigger else every or DEFAULT_EVERY,
+        trigger=trigger,
+        label_topic=label_topic,
+        label_from=load_label_device(table.table("label_from"), spec.classes)
+        if has_device
+        else None,
+        **given(
+            label_window=table.duration("label_window"),
+            debounce=table.whole("debounce", 1, 100_000),
+            max_disk=max_disk,
+        ),
+    )
+
+
+def _sensors(model: Table) -> tuple[SensorConfig, ...]:
+    table = model.table("sensors")
+    if not table.values:
+        model.fail("sensors", 'none is listed. Add, for example: co2 = { topic = "office/co2" }')
+    sensors = tuple(load_sensor(name, table.table(name)) for name in table.values)
+    inputs = Counter(name for sensor in sensors for name in sensor.inputs)
+    if inputs.total() > MAX_INPUTS:
+        counted = "each category and list slot counts as one"
+        model.fail(
+            "sensors", f"{inputs.total()} inputs, over the limit of {MAX_INPUTS} ({counted})."
+        )
+    name, count = inputs.most_common(1)[0]
+    if count > 1:
+        model.fail("sensors", f"two inputs are both called {name!r}. Rename a sensor.")
+    return sensors
+
+
+def _spec(table: Table, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
+    spec = ModelSpec(
+        sensors=tuple(name for sensor in sensors for name in sensor.inputs),
+        base=tuple(name for sensor in sensors if sensor.base for name in sensor.inputs),
+        classes=_classes(table),
+        **given(
+            model=table.choice("model", MODELS),
+            preset=table.choice("preset", PRESETS),
+            seed=table.whole("seed", 0, 2**31),
+            favour_rare=table.flag("favour_rare"),
+            blocks=table.whole("blocks", 1, 64),
+            dropout=table.number("dropout", 0, 0.95),
+            learning_rate=table.number("learning_rate", 1e-9, 1),
+            copies=table.whole("copies", 1, 1024),
+            recurrent=table.choice("recurrent", RECURRENT_CELLS),
+        ),
+    )
+    for key in _PAPER_KEYS:
+        if key in table.values and spec.preset != "paper":
+            table.fail(key, 'belongs to the paper\'s model. Remove it, or set preset = "paper".')
+    if spec.favour_rare and spec.preset != "edge":
+        table.fail("favour_rare", 'needs preset = "edge".')
+    has_list = any(sensor.max_length for sensor in sensors)
+    if has_list and (spec.model != "hapnet-pu" or len(sensors) > 1):
+        table.fail("sensors", 'a list must be the only sensor, and needs model = "hapnet-pu".')
+    return spec
+
+
+def _classes(table: Table) -> tuple[str, ...]:
+    table.require("classes", '["empty", "occupied"]')
+    classes = table.texts("classes") or ()
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        example = '["empty", "occupied"]'
+        table.fail("classes", f"name 2 to {MAX_CLASSES} classes to tell apart, like {example}.")
+    for name in classes:
+        if not name or name != name.strip() or not name.isprintable() or len(name) > 100:
+            table.fail("classes", f"{name!r} must be 1 to 100 visible characters, without padding.")
+    name, count = Counter(name.casefold() for name in classes).most_common(1)[0]
+    if count > 1:
+        table.fail("classes", f"{name!r} is there twice; case does not tell classes apart.")
+    return classes
