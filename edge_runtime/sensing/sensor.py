@@ -1,0 +1,110 @@
+"""One sensor's latest reading, and whether it may still be used.
+
+`now` is a clock that never jumps, and all ages use it. `wall` only dates a device's own timestamp.
+"""
+
+import math
+
+from edge_runtime.config.records import Gap, Reading, Rejected, Stamped, Value
+from edge_runtime.config.settings import SensorConfig
+from edge_runtime.sensing.cadence import Cadence
+
+CLOCK_SKEW = 5.0  # a device's clock may differ this much from ours without ageing its readings
+_PLAIN = (float, tuple, int)
+
+
+class Sensor:
+    def __init__(self, config: SensorConfig) -> None:
+        self.config = config
+        self.cadence = Cadence()
+        self.value: Value | None = None
+        self.absence = "waiting"  # why `value` is None
+        self.measured_at = -math.inf
+        self.low, self.high = math.inf, -math.inf  # of the numbers since the last frame
+        self.pulses: set[float] = set()  # the categories since the last frame
+        self.received = 0
+        self.repeats = 0  # how often the present value has been sent again
+        self.changes = 0
+        self.longest_repeats = 0
+        self.rejected = 0
+        self.rejection: str | None = None
+        self.offline = False
+        self._gap_counts = False
+        self._stamp = -math.inf
+        self._is_category = bool(config.map)
+        self._fixed_max_age = config.max_age or (math.inf if config.on_change else None)
+
+    @property
+    def max_age(self) -> float:
+        return self._fixed_max_age or self.cadence.max_age
+
+    def fresh(self, now: float) -> Value | None:
+        if self.offline or now - self.measured_at > self.max_age:
+            return None
+        return self.value
+
+    def take(self, reading: Reading, now: float, wall: float, retained: bool = False) -> None:
+        if isinstance(reading, _PLAIN) and not retained:
+            self._accept(reading, now)
+        elif isinstance(reading, Stamped):
+            self._take_stamped(reading, now, wall, retained)
+        elif isinstance(reading, Rejected):
+            self.rejected += 1
+            self.rejection = reading.reason
+            if self.config.on_change:  # it changed to something, so the held value is wrong
+                self._lose("rejected")
+        elif isinstance(reading, Gap):
+            if reading is Gap.MISSING and not (retained and self.value is not None):
+                self._lose("missing")
+        elif self.config.on_change:
+            self._accept(reading, now, proves_online=False)
+        elif self.value is None:
+            self.absence = "retained"  # of unknown age: not passed off as fresh
+
+    def set_online(self, online: bool) -> None:
+        self.offline = not online
+        if not online:
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        """The present gap is an outage, ours or the device's, and not the sensor's habit."""
+        self._gap_counts = False
+
+    def _take_stamped(self, reading: Stamped, now: float, wall: float, retained: bool) -> None:
+        age = wall - reading.time
+        if age < -CLOCK_SKEW:  # one of the two clocks is wrong, so the stamp says nothing
+            self.take(reading.value, now, wall, retained)
+        elif not reading.time < self._stamp <= wall + CLOCK_SKEW:  # else it was overtaken
+            self._stamp = reading.time
+            is_old = retained or age > CLOCK_SKEW
+            self._accept(reading.value, now - max(age, 0) * is_old, proves_online=not retained)
+
+    def _accept(self, value: Value, measured_at: float, proves_online: bool = True) -> None:
+        gap = measured_at - self.measured_at
+        if gap >= self.cadence.ignore_below and self._gap_counts:
+            self.cadence.note(gap)
+        self._gap_counts = True
+        self.measured_at = measured_at
+        self.received += 1
+        if proves_online:
+            self.offline = False
+        if value == self.value:
+            self.repeats += 1
+        else:
+            if self.repeats > self.longest_repeats:
+                self.longest_repeats = self.repeats
+            self.repeats = 0
+            self.changes += 1
+            self.value = value
+        if isinstance(value, tuple):
+            return
+        if self._is_category:
+            self.pulses.add(value)
+        if value < self.low:
+            self.low = value
+        if value > self.high:
+            self.high = value
+
+    def _lose(self, absence: str) -> None:
+        self.value, self.absence = None, absence
+        self.interrupt()
