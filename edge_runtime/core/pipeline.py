@@ -1,0 +1,48 @@
+"""Snapshots to frames to predictions: the one path that the gateway, `evaluate` and the API share."""
+
+import math
+
+from edge_runtime.config.records import Frame, Inputs, Prediction, Snapshot
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.served import ServedModel
+from edge_runtime.sensing.history import History, LabelMemory
+
+UNTRAINED = "nothing has been learned yet: send a label"
+NO_EVIDENCE = "no sensor has a fresh reading"
+NOT_FINITE = "the model gave no finite answer for these readings"
+
+
+class Pipeline:
+    def __init__(self, spec: ModelSpec, first_id: int = 0) -> None:
+        self.spec = spec
+        self.next_id = first_id
+        self.history = History(len(spec.sensors))
+        self.model: ServedModel | None = None
+        self._labels = LabelMemory(len(spec.classes))
+
+    def serve(self, model: ServedModel | None) -> None:
+        self.model = model
+
+    def note_label(self, frame_id: int, class_index: int) -> None:
+        self._labels.note(frame_id, class_index)
+
+    def frame(self, snapshot: Snapshot) -> Frame:
+        frame_id = self.next_id
+        self.next_id += 1
+        history = self.history.advance(snapshot)
+        inputs = Inputs(snapshot.readings, history, self._labels.inputs(frame_id))
+        return Frame(frame_id, snapshot.time, inputs)
+
+    def predict(self, frame: Frame, has_evidence: bool | None = None) -> Prediction:
+        """Changes no state. `has_evidence` overrides the readings: an empty list is evidence."""
+        if self.model is None:
+            return Prediction(frame, None, None, 0, UNTRAINED)
+        if has_evidence is None:
+            has_evidence = not all(map(math.isnan, frame.inputs.readings))
+        if not has_evidence:
+            return Prediction(frame, None, None, self.model.version, NO_EVIDENCE)
+        probabilities = self.model.predict(frame.inputs)
+        label = int(probabilities.argmax())  # argmax stops at a NaN, so one check covers all
+        if not math.isfinite(probabilities[label]):
+            return Prediction(frame, None, None, self.model.version, NOT_FINITE)
+        return Prediction(frame, label, probabilities, self.model.version)

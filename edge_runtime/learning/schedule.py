@@ -1,0 +1,44 @@
+"""Feeding labels to a trainer in the groups that it asks for, offline and live alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_runtime.config.records import Examples, Inputs, stack
+from edge_runtime.learning.trainer import Trainer
+
+
+class Example(NamedTuple):
+    id: int
+    inputs: Inputs
+    target: int
+    weight: float = 1.0
+
+
+def to_examples(rows: list[Example]) -> Examples:
+    ids, inputs, targets, weights = zip(*rows, strict=True)
+    return Examples(
+        np.array(ids, np.int64),
+        stack(inputs),
+        np.array(targets, np.int64),
+        np.array(weights, np.float32),
+    )
+
+
+class Schedule:
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer = trainer
+        self.waiting: list[Example] = []
+
+    def add(self, example: Example) -> bool:
+        """True when this label completed an update."""
+        self.waiting.append(example)
+        return len(self.waiting) >= self.trainer.due() and self.flush()
+
+    def flush(self) -> bool:
+        """Learn the labels that are waiting, however few. True when there were any."""
+        if not self.waiting:
+            return False
+        self.trainer.update(to_examples(self.waiting))
+        self.waiting = []
+        return True
