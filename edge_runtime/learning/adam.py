@@ -1,0 +1,52 @@
+"""Adam on one flat buffer. The `torch.optim` classes cost 70 MB more, and time for every array."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+
+class Adam:
+    """Updates `parameters`, which become views of the single tensor `values`.
+
+    `mean`, `square` and `steps` are all of its state. `split` cuts a flat tensor into views shaped
+    like the parameters, to save or restore them one by one.
+    """
+
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        learning_rate: float,
+        betas: tuple[float, float] = (0.9, 0.999),
+        epsilon: float = 1e-8,
+    ) -> None:
+        self.parameters = list(parameters)
+        self.learning_rate = learning_rate
+        self.betas = betas
+        self.epsilon = epsilon
+        self.values = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
+        for parameter, view in zip(self.parameters, self.split(self.values), strict=True):
+            parameter.data = view
+        self.mean = torch.zeros_like(self.values)
+        self.square = torch.zeros_like(self.values)
+        self.steps = 0
+
+    def split(self, flat: Tensor) -> list[Tensor]:
+        parts = flat.split([parameter.numel() for parameter in self.parameters])
+        return [part.view_as(like) for part, like in zip(parts, self.parameters, strict=True)]
+
+    def minimise(self, loss: Tensor) -> None:
+        """One step down `loss`."""
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        self.step(torch.cat([gradient.reshape(-1) for gradient in gradients]))
+
+    def step(self, gradient: Tensor) -> None:
+        """One step along a flat gradient. One that overflowed is skipped: NaN would never leave."""
+        if not gradient.dot(gradient).isfinite():
+            return
+        self.steps += 1
+        first, second = self.betas
+        self.mean.lerp_(gradient, 1 - first)
+        self.square.mul_(second).addcmul_(gradient, gradient, value=1 - second)
+        spread = (self.square / (1 - second**self.steps)).sqrt_().add_(self.epsilon)
+        self.values.addcdiv_(self.mean, spread, value=-self.learning_rate / (1 - first**self.steps))

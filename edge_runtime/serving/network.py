@@ -1,0 +1,115 @@
+"""An exported model in onnxruntime. No torch."""
+
+import json
+import threading
+from functools import cached_property
+
+import numpy as np
+import onnxruntime
+
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Arrays, Floats, Inputs
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.sensing.history import CHANNELS
+from edge_runtime.sensing.positions import close_up
+
+REMEDY = "Make one with `python -m export CONFIG -o FILE.onnx`."
+FATAL_ONLY = 4  # onnxruntime's failures arrive as exceptions; it need not print them as well
+
+
+class Network:
+    """A graph and its weights. `weights` is empty for a self-contained file.
+
+    `predict` and `load` belong to one thread; `predict_batch` may be called from any.
+    """
+
+    def __init__(self, graph: bytes, spec: ModelSpec, weights: Arrays) -> None:
+        self._graph = graph
+        self._drops_positions = spec.model == "hapnet-pu"
+        self._weights = {name: np.array(array, order="C") for name, array in weights.items()}
+        self._weights_lock = threading.Lock()
+        count, classes = len(spec.sensors), len(spec.classes)
+        shapes = [(1, count), (1, count, len(CHANNELS)), (1, classes)]
+        buffers = Inputs(*(np.full(shape, np.nan, np.float32) for shape in shapes))
+        output = np.empty((1, classes), np.float32)
+        self._readings, self._history, self._last_label = (buffer[0] for buffer in buffers)
+        self._output: Floats = output[0]
+
+        # With every shape fixed, onnxruntime folds the graph's shape arithmetic away.
+        self._session = _open(graph, batch=1, length=count)
+        # An OrtValue shares its array's memory, so a prediction copies no weights.
+        self._binding = self._session.io_binding()
+        share = onnxruntime.OrtValue.ortvalue_from_numpy
+        for name, array in {**buffers._asdict(), **self._weights}.items():
+            self._binding.bind_ortvalue_input(name, share(array))
+        self._binding.bind_ortvalue_output("probabilities", share(output))
+
+    def load(self, weights: Arrays) -> None:
+        """Overwrite every weight in place, or none if they do not fit the graph."""
+        for name, array in self._weights.items():
+            if name not in weights or weights[name].shape != array.shape:
+                raise ValueError(f"The weights do not fit the graph at {name!r}.")
+        with self._weights_lock:
+            for name, array in self._weights.items():
+                array[...] = weights[name]
+
+    def predict(self, inputs: Inputs) -> Floats:
+        """The probabilities [k] for one frame."""
+        readings, history, last_label = inputs
+        if self._drops_positions:
+            self._readings[:] = close_up(readings)
+        else:
+            self._readings[:] = readings
+            self._history[:] = history
+        self._last_label[:] = last_label
+        self._session.run_with_iobinding(self._binding)
+        return self._output.copy()
+
+    def predict_batch(self, inputs: Inputs) -> Floats:
+        """The probabilities [b, k]. For hapnet-pu, `readings` may have any length."""
+        if self._drops_positions:
+            unknown = np.full_like(inputs.history, np.nan)
+            inputs = Inputs(close_up(inputs.readings), unknown, inputs.last_label)
+        with self._weights_lock:
+            weights = {name: array.copy() for name, array in self._weights.items()}
+        probabilities: Floats = self._batch_session.run(None, {**inputs._asdict(), **weights})[0]
+        return probabilities
+
+    @cached_property
+    def _batch_session(self) -> onnxruntime.InferenceSession:
+        return _open(self._graph)
+
+
+def read_metadata(graph: bytes) -> dict[str, str]:
+    """An exported file's metadata, of which `spec` is known to hold a `ModelSpec` that fits."""
+    try:
+        session = _open(graph)
+    except Exception as error:  # onnxruntime's errors have no narrower common base
+        raise InputError(f"This is not an ONNX model that can be run. {REMEDY}") from error
+    metadata = dict(session.get_modelmeta().custom_metadata_map)
+    try:
+        spec = ModelSpec.from_dict(json.loads(metadata["spec"]))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"This ONNX model was not exported by edge-runtime. {REMEDY}") from error
+    shapes = {value.name: value.shape[1:] for value in session.get_inputs() + session.get_outputs()}
+    count, classes = len(spec.sensors), len(spec.classes)
+    if shapes != {
+        "readings": ["length" if spec.model == "hapnet-pu" else count],
+        "history": [count, len(CHANNELS)],
+        "last_label": [classes],
+        "probabilities": [classes],
+    }:
+        raise InputError(f"This model's inputs and outputs do not match its metadata. {REMEDY}")
+    return metadata
+
+
+def _open(graph: bytes, **fixed_axes: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.inter_op.allow_spinning", "0")
+    options.enable_cpu_mem_arena = False  # an arena would keep the largest batch's memory for good
+    options.log_severity_level = FATAL_ONLY
+    for name, size in fixed_axes.items():
+        options.add_free_dimension_override_by_name(name, size)
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
