@@ -1,0 +1,129 @@
+"""`edge-runtime evaluate`: predict each row of a file, then learn its label, and score that."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from edge_runtime.cli import file_options
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.load import load_config, pick_model
+from edge_runtime.config.records import Prediction, Sample
+from edge_runtime.config.settings import ModelConfig
+from edge_runtime.config.spec import MODELS, PRESETS, ModelSpec
+from edge_runtime.config.table import given
+from edge_runtime.harness.evaluation import Scores, evaluate
+from edge_runtime.history.cells import as_text
+from edge_runtime.history.output import csv_writer, time_cell
+from edge_runtime.history.samples import HistoryFiles
+from edge_runtime.history.selection import required
+from edge_runtime.sensing.wording import printable
+
+OnPrediction = Callable[[Sample, Prediction], object]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", metavar="FILE", nargs="+", type=Path, help="CSV files or recordings, in order")
+    add("--config", type=Path, help="take the sensors, classes and recipe from this config")
+    add("--name", help="which of the config's models, if it has several")
+    add("--model", choices=MODELS, help="default: hapnet")
+    add("--preset", choices=PRESETS, help="default: edge")
+    add("--base", metavar="A,B", action="append", help="sensors that training never hides")
+    add("--label-delay", metavar="ROWS", type=int, default=0, help="how late each label arrives")
+    add("--seed", type=int, help="default: 0")
+    add("--predictions", metavar="OUT.csv", type=Path, help="write each row's prediction")
+    add("--json", action="store_true", help="print one JSON object")
+    file_options.add_file_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.label_delay < 0:
+        raise InputError("--label-delay must be 0 or more rows.")
+    if not 0 <= (args.seed or 0) <= 2**31:
+        raise InputError(f"--seed must be from 0 to {2**31}.")
+    if args.name and not args.config:
+        raise InputError("--name picks a model of a config. Add --config.")
+    model = pick_model(load_config(args.config, secrets=False), args.name) if args.config else None
+    args.seed = (model.spec.seed if model else 0) if args.seed is None else args.seed
+    history = file_options.open_from(args, args.files, model)
+    file_options.print_columns(history.report())
+    file_options.require_labels(history, args)
+    spec = _spec(args, history, model)
+    with _prediction_writer(args, history) as write:
+        scores = Scores(spec.classes, args.label_delay)
+        samples = tqdm(history.samples(), "scoring", history.length, False, unit=" rows", delay=2)
+        for sample, prediction in evaluate(samples, spec, args.label_delay):
+            scores.add(sample, prediction)
+            write(sample, prediction)
+        summary, report = scores.summary(), history.report()
+        file_options.print_rejections(report)
+        if not summary["scored"]:
+            raise InputError(file_options.no_labelled_frames(history))
+    recipe = {"model": spec.model, "preset": spec.preset, "classes": spec.classes}
+    print(json.dumps({**summary, **recipe, "columns": report}) if args.json else _text(summary))
+    return 0
+
+
+def _spec(args: argparse.Namespace, history: HistoryFiles, model: ModelConfig | None) -> ModelSpec:
+    if len(history.classes) < 2:
+        raise InputError(
+            f"{history.name}: the labels are {', '.join(history.classes) or 'all empty'}, and "
+            "it takes two classes to tell apart. Name another column with --label."
+        )
+    inputs = {sensor.name: sensor.inputs for sensor in history.sensors}
+    names = tuple(name for sensor in history.sensors for name in sensor.inputs)
+    spec = model.spec if model else ModelSpec(sensors=names, classes=history.classes)
+    chosen = {required(name, inputs, "--base") for name in file_options.listed(args.base)}
+    base = tuple(name for sensor in inputs if sensor in chosen for name in inputs[sensor])
+    spec = replace(spec, **given(model=args.model, preset=args.preset, base=base or None))
+    if spec.model != "hapnet-pu" and any(sensor.max_length for sensor in history.sensors):
+        raise InputError("--model: a sensor that is a list needs hapnet-pu.")
+    return replace(spec, seed=args.seed)
+
+
+@contextmanager
+def _prediction_writer(args: argparse.Namespace, history: HistoryFiles) -> Iterator[OnPrediction]:
+    if args.predictions is None:
+        yield lambda sample, prediction: None
+        return
+    sources = [*args.files, *filter(None, (args.labels, args.config))]
+    header = ["row", *["time"] * history.is_timed, "prediction", "label", "confidence"]
+    cells, rows = [as_text(name) for name in history.classes], count(1)
+
+    def write(sample: Sample, prediction: Prediction) -> None:
+        label, probabilities = prediction.label, prediction.probabilities
+        start = [str(next(rows)), *([time_cell(sample.snapshot.time)] if history.is_timed else [])]
+        truth = as_text(sample.truth or "")
+        if label is None or probabilities is None:
+            write_row([*start, "", truth, ""])
+        else:
+            write_row([*start, cells[label], truth, f"{probabilities[label]:.4f}"])
+
+    with csv_writer(args.predictions, header, sources) as write_row:
+        yield write
+
+
+def _text(summary: dict[str, Any]) -> str:
+    baselines = summary["baselines"]
+    lines = [
+        ("rows", f"{summary['rows']:,}, {summary['scored']:,} with a label"),
+        ("errors", f"{summary['errors']:,}, {summary['unanswered']:,} for want of an answer"),
+        ("accuracy", f"{summary['accuracy']:.1%}"),
+        ("  always the commonest class", f"{baselines['majority']['accuracy']:.1%}"),
+        ("  always the last label", f"{baselines['last_label']['accuracy']:.1%}"),
+        ("balanced accuracy", f"{summary['balanced_accuracy']:.1%}"),
+        *(
+            (f"  {printable(name)}", f"{recall:.1%}")
+            for name, recall in summary["recall"].items()
+            if recall is not None
+        ),
+        ("log loss", f"{summary['log_loss']:.3f}"),
+    ]
+    return "\n".join(f"{title:<29} {value}" for title, value in lines)

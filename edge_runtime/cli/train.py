@@ -1,0 +1,85 @@
+"""`edge-runtime train`: learn history files, and the labels already stored, into the state."""
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from edge_runtime.cli import file_options
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.load import load_config, pick_model
+from edge_runtime.config.records import Sample
+from edge_runtime.config.settings import ModelConfig
+from edge_runtime.history.samples import HistoryFiles
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", type=Path)
+    parser.add_argument("files", metavar="FILE", nargs="*", type=Path, help="CSV or recordings")
+    parser.add_argument("--model", metavar="NAME", help="which model, if the config has several")
+    parser.add_argument("--dry-run", action="store_true", help="read the files, and store nothing")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    file_options.add_file_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = load_config(args.config, secrets=False)
+    model = pick_model(config, args.model)
+    samples: Iterable[Sample] = ()
+    result: dict[str, Any] = {"model": model.name}
+    if args.files:
+        history = file_options.open_from(args, args.files, model, as_live=True)
+        file_options.print_columns(history.report())
+        file_options.require_labels(history, args)
+        result |= _rehearse(history, model)
+        samples = history.samples()
+    elif args.labels or args.label or args.dry_run:
+        raise InputError(
+            "--label, --labels and --dry-run need a FILE of readings. For frames that the "
+            "gateway has stored, write them to a file with `edge-runtime dump` first."
+        )
+    if not args.dry_run:
+        from edge_runtime.learning.course import train  # loads torch
+
+        with tqdm(desc="learning", unit=" labels", leave=False, delay=2) as progress:
+            result |= train(config, model, samples, progress.update)
+    print(json.dumps(result) if args.json else _text(result))
+    return 0
+
+
+def _rehearse(history: HistoryFiles, model: ModelConfig) -> dict[str, Any]:
+    """Makes every frame once, so that a fault in the last row is found before any is stored."""
+    samples = tqdm(history.samples(), "checking", history.length, False, unit=" frames", delay=2)
+    frames, has_readings = 0, False
+    labels: Counter[str] = Counter()
+    for snapshot, _, label in samples:
+        frames += 1
+        if label is not None:
+            labels[label] += 1
+            has_readings = has_readings or not np.isnan(snapshot.readings).all()
+    report = history.report()
+    file_options.print_rejections(report)
+    if not labels:
+        raise InputError(file_options.no_labelled_frames(history))
+    if not has_readings:
+        raise InputError(
+            f"{history.name}: no labelled frame has a reading. Check each sensor's "
+            "`column` or `topic`, `range` and `max_age`."
+        )
+    by_class = {name: labels[name] for name in model.spec.classes}
+    return {"frames": frames, "labelled_frames": by_class, "columns": report}
+
+
+def _text(result: dict[str, Any]) -> str:
+    lines = []
+    for key, value in result.items():
+        if key == "labelled_frames":
+            value = ", ".join(f"{name} {count:,}" for name, count in value.items())
+        if key != "columns" and value is not None:
+            lines.append(f"{key.replace('_', ' '):<17} {value}")
+    return "\n".join(lines)

@@ -1,0 +1,55 @@
+"""How files spell things. What a cell means to a sensor is the decoder's business."""
+
+import re
+
+# Cells that stand for "nothing here". "none" and "unknown" are left out: both name real classes.
+BLANKS = frozenset({"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "unavailable"})
+
+NUMBER = re.compile(r"(?P<digits>[+-]?[.,]?\d[\d.,]*+(?:[eE][+-]?\d+)?)\s*(?P<unit>[^\d\s:][^:]*)?")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+DATE = re.compile(
+    r"(?:[a-z]{3,9},? )?(?:"  # the weekday
+    r"\d{4}([-/.])\d\d?\1\d\d?(?!\d)"
+    r"|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)(?![\d.])"
+    r"|\d{8}T\d{4}"
+    rf"|\d\d?(?:st|nd|rd|th|\.)?[- /]{_MONTH}[- /,]+\d\d"
+    rf"|{_MONTH} +\d\d?\w*,? \d\d)",
+    re.IGNORECASE,
+)
+CLOCK = re.compile(r"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def is_blank(cell: str) -> bool:
+    return cell.strip().casefold() in BLANKS
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number, a date or a time, as opposed to a name."""
+    cell = cell.strip()
+    number = NUMBER.fullmatch(cell)
+    if number and len(number["unit"] or "") <= 5 and "_" not in cell:
+        return True
+    return bool(DATE.match(cell) or CLOCK.fullmatch(cell))
+
+
+def plain_number(text: str) -> float | None:
+    return float(text) if _PLAIN_NUMBER.fullmatch(text) else None
+
+
+def loose(name: str) -> str:
+    """A name without its case, spaces and punctuation: "S1 Temp" is "s1_temp"."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def as_text(text: str) -> str:
+    """A cell that a spreadsheet shows and does not run as a formula."""
+    if text.lstrip("' ").startswith(_FORMULA_STARTS) and plain_number(text) is None:
+        return "'" + text
+    return text
+
+
+def from_text(cell: str) -> str:
+    """Undoes `as_text`."""
+    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
