@@ -1,9 +1,11 @@
 """Adam on one flat buffer. The `torch.optim` classes cost 70 MB more, and time for every array."""
 
 from collections.abc import Iterable
+from math import isfinite
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 
 class Adam:
@@ -38,15 +40,26 @@ class Adam:
     def minimise(self, loss: Tensor) -> None:
         """One step down `loss`."""
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        self.step(torch.cat([gradient.reshape(-1) for gradient in gradients]))
+        self.step(torch.cat([gradient.flatten() for gradient in gradients]))
 
     def step(self, gradient: Tensor) -> None:
         """One step along a flat gradient. One that overflowed is skipped: NaN would never leave."""
-        if not gradient.dot(gradient).isfinite():
+        if not isfinite(gradient.dot(gradient)):
             return
+        adam(
+            [self.values],
+            [gradient],
+            [self.mean],
+            [self.square],
+            [],
+            [torch.tensor(float(self.steps))],
+            fused=True,
+            amsgrad=False,
+            beta1=self.betas[0],
+            beta2=self.betas[1],
+            lr=self.learning_rate,
+            weight_decay=0.0,
+            eps=self.epsilon,
+            maximize=False,
+        )
         self.steps += 1
-        first, second = self.betas
-        self.mean.lerp_(gradient, 1 - first)
-        self.square.mul_(second).addcmul_(gradient, gradient, value=1 - second)
-        spread = (self.square / (1 - second**self.steps)).sqrt_().add_(self.epsilon)
-        self.values.addcdiv_(self.mean, spread, value=-self.learning_rate / (1 - first**self.steps))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional
 
 from edge_runtime.config.records import Arrays, Examples, Floats
@@ -15,7 +15,7 @@ from edge_runtime.models.hapnet import LEAST_WIDTH, HapNet
 from edge_runtime.models.hapnet_pu import HapNetPU
 from edge_runtime.sensing.positions import close_up
 
-HIDE_RATE = 0.5  # the paper says only "randomly masked": every mask is equally likely
+HIDE_RATE = 0.15  # the paper says only "randomly masked"; this is its dropout rate
 
 # What a layer's (output, input) axes run over, for the layers where that is not (token, token).
 LAYER_AXES = {
@@ -34,9 +34,18 @@ class PaperTrainer:
         self.spec = spec
         with _seeded(spec.seed):
             self._model = _build(spec).eval()
-        self._names = list(self._model.state_dict())
+        # Over one token, queries and keys get no gradient, so Adam would never move them.
+        self._trained = {
+            name: parameter
+            for name, parameter in self._model.named_parameters()
+            if _layer(name) not in ("query", "key")
+        }
         self._dropping = [part for part in self._model.modules() if hasattr(part, "dropout")]
-        self._optimiser = Adam(self._model.parameters(), spec.learning_rate)
+        self._optimiser = Adam(self._trained.values(), spec.learning_rate)
+        # Views of the model's own memory, which follow every step.
+        self.live_weights = {
+            name: array.numpy() for name, array in self._model.state_dict().items()
+        }
         self._auxiliary = np.array([name not in spec.base for name in spec.sensors])
         if spec.model == "hapnet-pu":
             # In a list, a base value may have moved up to any earlier slot: keep all of those.
@@ -80,8 +89,7 @@ class PaperTrainer:
         """The paper learns each label once, so there is nothing to refill."""
 
     def weights(self) -> Arrays:
-        values = self._by_name(self._optimiser.values)
-        return {name: array.copy() for name, array in values.items()}
+        return {name: array.copy() for name, array in self.live_weights.items()}
 
     def state(self) -> Arrays:
         arrays = {name: array.copy() for name, array in self._live_state().items()}
@@ -97,8 +105,7 @@ class PaperTrainer:
         for name, array in self._live_state().items():
             if name not in state:  # a block that was added since
                 continue
-            layer = name.split(".")[-2] if "." in name else name
-            axes = LAYER_AXES.get(layer, ("token", "token"))
+            axes = LAYER_AXES.get(_layer(name), ("token", "token"))
             pairs = [
                 kept[axis] if axis in kept else (range(size), range(size))
                 for axis, size in zip(axes, array.shape, strict=False)
@@ -118,18 +125,12 @@ class PaperTrainer:
             for module in self._dropping:
                 module.training = False
 
-    def _by_name(self, flat: Tensor) -> Arrays:
-        parts = self._optimiser.split(flat)
-        return {name: part.numpy() for name, part in zip(self._names, parts, strict=True)}
-
     def _live_state(self) -> Arrays:
-        optimiser = self._optimiser
-        parts = {"weights": optimiser.values, "mean": optimiser.mean, "square": optimiser.square}
-        return {
-            f"{part}/{name}": array
-            for part, flat in parts.items()
-            for name, array in self._by_name(flat).items()
-        }
+        arrays: Arrays = {f"weights/{name}": array for name, array in self.live_weights.items()}
+        for moment, flat in (("mean", self._optimiser.mean), ("square", self._optimiser.square)):
+            for name, part in zip(self._trained, self._optimiser.split(flat), strict=True):
+                arrays[f"{moment}/{name}"] = part.numpy()
+        return arrays
 
 
 @contextmanager
@@ -147,6 +148,11 @@ def _build(spec: ModelSpec) -> HapNet | HapNetPU:
     if spec.model == "hapnet-pu":
         return HapNetPU(len(spec.classes), spec.blocks, spec.dropout, spec.recurrent)
     return HapNet(len(spec.sensors), len(spec.classes), spec.blocks, spec.dropout)
+
+
+def _layer(name: str) -> str:
+    """The layer that an array belongs to: "expand" for "encoder.blocks.0.expand.weight"."""
+    return name.split(".")[-2] if "." in name else name
 
 
 def _architecture(spec: ModelSpec) -> tuple[str, str, str | None]:

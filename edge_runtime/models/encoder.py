@@ -2,15 +2,23 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-HIDDEN = 64  # the paper gives no width for its linear layers
+# The paper gives no widths for its linear layers.
+HIDDEN = 64
+SUMMARY = 256
 LARGEST = 1e12  # layer norm squares its inputs, and float32 ends at 3e38
 
 
 def zero_missing(readings: Tensor) -> Tensor:
     """The readings times their mask, kept within what the layers can square."""
     return readings.masked_fill(readings.isnan(), 0.0).clamp(-LARGEST, LARGEST)
+
+
+def drop(values: Tensor, rate: float, training: bool) -> Tensor:
+    """Dropout. On a CPU, uniform numbers take half the time of torch's Bernoulli draws."""
+    if not training or rate == 0:
+        return values
+    return values * torch.rand_like(values).ge_(rate).div_(1 - rate)
 
 
 class SelfAttention(nn.Module):
@@ -28,10 +36,10 @@ class SelfAttention(nn.Module):
         values = self.value(tokens)
         if tokens.dim() == 3:
             scores = self.query(tokens) @ self.key(tokens).mT / tokens.shape[-1] ** 0.5
-            values = functional.dropout(scores.softmax(-1), self.dropout, self.training) @ values
+            values = drop(scores.softmax(-1), self.dropout, self.training) @ values
         elif self.training:
             # A softmax over one score is 1 whatever the query and key, so only its dropout is left.
-            values = functional.dropout(torch.ones(len(tokens), 1), self.dropout) * values
+            values = drop(torch.ones(len(tokens), 1), self.dropout, True) * values
         attended: Tensor = self.output(values)
         return attended
 
@@ -55,7 +63,7 @@ class Block(nn.Module):
         return tokens
 
     def _drop(self, values: Tensor) -> Tensor:
-        return functional.dropout(values, self.dropout, self.training)
+        return drop(values, self.dropout, self.training)
 
 
 class Encoder(nn.Module):
@@ -64,8 +72,8 @@ class Encoder(nn.Module):
     def __init__(self, width: int, classes: int, blocks: int, dropout: float) -> None:
         super().__init__()
         self.blocks = nn.Sequential(*(Block(width, dropout) for _ in range(blocks)))
-        self.summarise = nn.Linear(width, HIDDEN)
-        self.classify = nn.Linear(HIDDEN, classes)
+        self.summarise = nn.Linear(width, SUMMARY)
+        self.classify = nn.Linear(SUMMARY, classes)
 
     def forward(self, token: Tensor) -> Tensor:
         logits: Tensor = self.classify(self.summarise(self.blocks(token)).relu())
