@@ -1,0 +1,117 @@
+"""`edge-runtime discover`: listen to a broker, list its readings and write a config."""
+
+import argparse
+import json
+import re
+import sys
+from collections import Counter
+from itertools import groupby
+from pathlib import Path
+
+from tqdm import tqdm
+
+from edge_runtime.cli.broker_options import PASSWORD_VARIABLE, add_broker_options, broker_from
+from edge_runtime.cli.listen_options import add_seconds, add_topics, check_output, filters_from
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.settings import BrokerConfig
+from edge_runtime.discovery.config_text import (
+    broker_settings,
+    config_text,
+    sensor_settings,
+    timing,
+    toml,
+)
+from edge_runtime.discovery.listening import Subscription, listen
+from edge_runtime.discovery.proposal import OVER_LIMIT, Proposal, propose
+from edge_runtime.discovery.survey import Survey
+from edge_runtime.sensing.wording import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("gateway.toml"),
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+    add("--force", action="store_true", help="replace the file if it exists")
+    add("--name", default="site", help="the model's name (default: %(default)s)")
+    add("--all", action="store_true", help="keep link quality, counters, commands and the like")
+    add("--json", action="store_true", help="print one JSON object")
+    add_seconds(parser, 60)
+    add_topics(parser)
+    add_broker_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not re.fullmatch(r"\w[\w-]{0,63}", args.name):
+        raise InputError("--name: use up to 64 letters, digits, dashes and underscores.")
+    broker, filters = broker_from(args), filters_from(args.topic)
+    check_output(args.output, args.force)
+    survey = _survey(broker, filters, args.seconds)
+    proposal = propose(survey, everything=args.all)
+    left_out = proposal.skipped + Counter(c.left_out for c in proposal.candidates if c.left_out)
+    limits = [f"the limit of {limit}" for limit in sorted(survey.limits_met)]
+    for limit in limits + [OVER_LIMIT] * (OVER_LIMIT in left_out):
+        print(f"warning: left out what is past {limit}. Narrow it with --topic.", file=sys.stderr)
+    summary = ", ".join(f"{reason} ({count:,})" for reason, count in left_out.most_common())
+    if not proposal.chosen:
+        heard = f"Left out: {summary}; --all keeps more." if summary else "Nothing was published."
+        raise InputError(
+            f"found no readings, so wrote no config. {heard} Check --topic and what this login "
+            "may read, or listen longer with --seconds: Tasmota reports every 300."
+        )
+    password = (
+        {"password_file": args.password_file}
+        if args.password_file
+        else {"password_env": PASSWORD_VARIABLE}
+    )
+    text = config_text(proposal, args.name, broker_settings(broker, password))
+    with args.output.open("w" if args.force else "x", encoding="utf-8") as file:
+        file.write(text)
+    if args.json:
+        report = {"config": str(args.output), "topics": len(survey.topics), "limits_met": limits}
+        print(json.dumps({**report, "sensors": _as_json(proposal), "left_out": left_out}))
+        return 0
+    _print_readings(proposal)
+    if summary:
+        print(f"\nLeft out: {summary}.")
+    print(f"\nWrote {len(proposal.chosen):,} sensors to {args.output}. Name its classes, then:")
+    print(f"  edge-runtime run {args.output}")
+    return 0
+
+
+def _survey(broker: BrokerConfig, filters: list[str], seconds: float) -> Survey:
+    survey = Survey()
+    print(f"Listening for {seconds:g}s; Ctrl-C ends it early.", file=sys.stderr)
+    with tqdm(total=seconds, bar_format="{bar:30} {desc}", disable=None, leave=False) as progress:
+
+        def on_tick(elapsed: float) -> None:
+            progress.n = min(elapsed, seconds)
+            progress.set_description_str(f"{elapsed:.0f}s, {len(survey.topics):,} topics")
+
+        listen(broker, [Subscription(filters, survey.add)], seconds, on_tick)
+    return survey
+
+
+def _as_json(proposal: Proposal) -> dict[str, object]:
+    return {
+        found.sensor.name: {
+            **sensor_settings(found.sensor),
+            "sample": found.signal.sample,
+            "cadence": found.signal.cadence,
+        }
+        for found in proposal.chosen
+    }
+
+
+def _print_readings(proposal: Proposal) -> None:
+    for topic, readings in groupby(proposal.chosen, key=lambda found: found.sensor.topic):
+        print(printable(topic))
+        for found in readings:
+            field, sample = printable(found.sensor.field or "(payload)"), found.signal.sample
+            sender = f"  {toml(found.sensor.match)}" if found.sensor.match else ""
+            print(f"  {field:<42} {printable(sample):>12}  {timing(found.signal)}{sender}")

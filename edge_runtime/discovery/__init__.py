@@ -1,0 +1,1 @@
+"""Finding out what a broker carries: the logic of `discover` and `check`."""

@@ -1,0 +1,119 @@
+"""A proposal as a commented config file. Devices' text stays inside strings and comments."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import median
+
+from edge_runtime.config.durations import format_duration
+from edge_runtime.config.settings import BrokerConfig, SensorConfig
+from edge_runtime.discovery.proposal import Candidate, Proposal
+from edge_runtime.discovery.survey import Signal
+from edge_runtime.sensing.wording import printable
+
+MAX_LEFT_OUT_LINES = 2000
+SHORTEST_EVERY, LONGEST_EVERY = 1, 10  # seconds: a first label should soon find a frame
+
+
+def config_text(proposal: Proposal, model: str, broker: Mapping[str, object]) -> str:
+    lines = [
+        "# Written by `edge-runtime discover`. Name the classes, and it is ready for `run`.",
+        'state_dir = "state"',
+        "",
+        "[broker]",
+        *(f"{key} = {toml(value)}" for key, value in broker.items()),
+        "",
+        f"[models.{_key(model)}]",
+        '# The situations to tell apart, like ["empty", "occupied"].',
+        "classes = []",
+        f'every = "{_every(proposal)}s"  # how often to predict',
+        f"# Teach it by publishing a class to edge/{model}/label.",
+        f"# It answers on edge/{model}/prediction.",
+        "",
+        f"[models.{_key(model)}.sensors]",
+        "# Delete the readings that have nothing to do with your classes: it will learn sooner.",
+    ]
+    for candidate in proposal.chosen:
+        lines += ["", f"# {_remarks(candidate)}", sensor_line(candidate.sensor)]
+    left_out = [candidate for candidate in proposal.candidates if candidate.left_out]
+    if left_out:
+        lines += ["", "# Left out. To use one, remove the # before it."]
+    for candidate in left_out[:MAX_LEFT_OUT_LINES]:
+        remark = f"{candidate.left_out}: {printable(candidate.signal.sample)}"
+        lines.append(f"# {sensor_line(candidate.sensor)}  # {remark}")
+    if len(left_out) > MAX_LEFT_OUT_LINES:
+        lines.append(f"# And {len(left_out) - MAX_LEFT_OUT_LINES:,} more: narrow it with --topic.")
+    return "\n".join(lines) + "\n"
+
+
+def broker_settings(
+    broker: BrokerConfig, password_source: Mapping[str, object]
+) -> dict[str, object]:
+    """The [broker] table. It says where the password is, and never holds it."""
+    settings = {
+        "host": broker.host,
+        "port": broker.port,
+        "username": broker.username,
+        **(password_source if broker.password and broker.username else {}),
+        "tls": broker.tls,
+        "ca_file": broker.ca_file,
+        "cert_file": broker.cert_file,
+        "key_file": broker.key_file,
+    }
+    return {key: value for key, value in settings.items() if value}
+
+
+def sensor_settings(sensor: SensorConfig) -> dict[str, object]:
+    settings = {
+        "topic": sensor.topic,
+        "format": None if sensor.format == "auto" else sensor.format,
+        "field": sensor.field,
+        "match": sensor.match,
+        "map": list(sensor.map),
+        "missing_values": sensor.missing_values,
+        "on_change": sensor.on_change,
+        "availability": sensor.availability,
+    }
+    return {key: value for key, value in settings.items() if value}
+
+
+def sensor_line(sensor: SensorConfig) -> str:
+    return f"{_key(sensor.name)} = {toml(sensor_settings(sensor))}"
+
+
+def timing(signal: Signal) -> str:
+    if signal.cadence is not None:
+        return f"every {format_duration(signal.cadence)}"
+    return "heard once" if signal.live else "retained only"
+
+
+def toml(value: object) -> str:
+    """One value on one line. TOML libraries choose their own line breaks, and drop comments."""
+    if isinstance(value, Path):
+        return toml(str(value.absolute()))
+    if isinstance(value, str):
+        escaped = value.replace("\\", "\\\\").replace('"', '\\"')
+        return '"' + "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in escaped) + '"'
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{_key(k)} = {toml(v)}" for k, v in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(toml, value))}]"
+    return str(value).lower()
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml(name)
+
+
+def _remarks(candidate: Candidate) -> str:
+    remarks = [f"Last {printable(candidate.signal.sample)}, {timing(candidate.signal)}."]
+    if candidate.sensor.map:
+        remarks.append("Add any other words that it sends to `map`.")
+    if "model" in candidate.sensor.match:
+        remarks.append("Is this radio yours? Its id may change with the battery.")
+    return " ".join(remarks)
+
+
+def _every(proposal: Proposal) -> int:
+    cadences = [c.signal.cadence for c in proposal.chosen if c.signal.cadence is not None]
+    return min(max(round(median(cadences or [LONGEST_EVERY])), SHORTEST_EVERY), LONGEST_EVERY)

@@ -1,0 +1,99 @@
+"""What is known of device families: their words, error codes, timing and availability topics."""
+
+import re
+from collections.abc import Mapping
+
+from edge_runtime.discovery.relevance import subject_of
+from edge_runtime.discovery.survey import Signal, Topic
+from edge_runtime.sensing.decoder import AVAILABILITY_WORDS
+from edge_runtime.sensing.values import SWITCH_WORDS
+
+# A short listen hears one state of a door. The others that go with it are known.
+_THERMOSTAT_MODES = ("off", "heat", "cool", "auto")
+_VOCABULARIES = (
+    ("open", "closed"),
+    ("open", "close", "stop"),
+    ("open", "closed", "opening", "closing", "stopped"),
+    ("locked", "unlocked"),
+    ("lock", "unlock"),
+    ("home", "not_home"),
+    ("occupied", "unoccupied"),
+    ("present", "absent"),
+    ("detected", "clear"),
+    ("wet", "dry"),
+    ("yes", "no"),
+    ("active", "inactive"),
+    ("low", "medium", "high"),
+    _THERMOSTAT_MODES,
+    ("idle", "heat", "cool"),
+    ("off", "idle", "heating", "cooling"),
+    ("off", "idle", "playing", "paused"),
+    ("above_horizon", "below_horizon"),
+)
+_STATE_NAME = re.compile(r"\b(state|status|mode|phase|program|preset|level|direction)\b")
+_AVAILABILITY_LEVELS = ("availability", "available", "lwt", "online", "connected", "$state")
+_ON_CHANGE_TOPIC = re.compile(
+    r"^N/|/status/[a-z0-9]+:\d+$|/events/rpc$"  # Victron; Shelly from its second generation
+    r"|^(ha|hass|homeassistant|[^/]*statestream)([_-][^/]*)?/[^/]+/[^/]+/state$"
+)
+
+
+def categories_of(signal: Signal) -> tuple[str, ...]:
+    """The words to list in `map`: none for a number or a switch."""
+    heard = set(signal.words)
+    if signal.number is not None or not heard:
+        return ()
+    if heard <= SWITCH_WORDS.keys():
+        is_mode = heard == {"off"} and re.search(r"(system|hvac) mode", subject_of(signal))
+        return _THERMOSTAT_MODES if is_mode else ()
+    return next((words for words in _VOCABULARIES if heard <= set(words)), signal.words)
+
+
+def is_state(signal: Signal) -> bool:
+    """Whether a word-valued signal is a state that changes, and not a fixed description."""
+    name = f"{subject_of(signal)} {signal.field or signal.topic.rpartition('/')[2]}"
+    return len(categories_of(signal)) > 1 or bool(_STATE_NAME.search(name))
+
+
+def reports_on_change(signal: Signal, topics: Mapping[str, Topic], can_go_offline: bool) -> bool:
+    entity = signal.topic.rpartition("/")[0]
+    if _ON_CHANGE_TOPIC.search(signal.topic) or f"{entity}/last_changed" in topics:
+        return True
+    if signal.number is not None or not signal.words:
+        return False
+    return can_go_offline or signal.retained or not signal.is_periodic
+
+
+def error_codes(signal: Signal) -> tuple[float, ...]:
+    """Only temperatures get any: elsewhere the same numbers are true values."""
+    if signal.number is None or "temp" not in subject_of(signal):
+        return ()
+    if signal.topic.startswith("zigbee2mqtt"):
+        return (-327.68,)
+    if signal.topic.startswith("shellies/"):
+        return (999.0,)
+    return (signal.number,) if signal.number in (-127.0, -327.68) else ()
+
+
+def is_availability(name: str, topic: Topic) -> bool:
+    signal = topic.signals.get(((), None)) or topic.signals.get(((), "state"))
+    if signal is None:
+        return False
+    level = name.rpartition("/")[2].casefold()
+    if level in _AVAILABILITY_LEVELS:
+        return any(word in AVAILABILITY_WORDS for word in (*signal.words, signal.sample))
+    only_says_that = len(topic.signals) == 1 and signal.number is None
+    return only_says_that and bool({"online", "offline"} & set(signal.words))
+
+
+def availability_of(signal: Signal, by_device: Mapping[str, str]) -> str | None:
+    """The availability topic nearest above the signal's. `by_device` is keyed by its parent."""
+    levels = signal.topic.split("/")
+    if levels[0] == "zigbee2mqtt" and signal.field is not None:
+        return by_device.get(signal.topic)  # "barn" is not the device behind "barn/north wall"
+    as_tasmota = ["tele" if level == "stat" else level for level in levels]
+    for length in range(len(levels), 0, -1):
+        for spelling in (levels, as_tasmota):
+            if found := by_device.get("/".join(spelling[:length])):
+                return found
+    return None

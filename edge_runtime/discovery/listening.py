@@ -1,0 +1,97 @@
+"""Listening to a broker for a while. Ctrl-C and SIGTERM end the wait early, and lose nothing."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple
+
+from paho.mqtt.client import Client, MQTTMessage
+
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.settings import BrokerConfig
+from edge_runtime.gateway.client import connected
+from edge_runtime.history.recording import Message
+
+TICK = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Subscription(NamedTuple):
+    filters: Sequence[str]
+    handle: Callable[[Message], object]  # runs on the connection's own thread
+    needed: bool = True  # whether a refusal of all its filters is an error
+
+
+def listen(
+    broker: BrokerConfig,
+    subscriptions: Sequence[Subscription],
+    seconds: float,
+    on_tick: Callable[[float], object],
+) -> float:
+    """Gives each subscription its own connection. Returns the seconds spent listening."""
+    failures: list[Exception] = []
+    elapsed = 0.0
+    with ExitStack() as stack:
+        stack.enter_context(_terminate_as_interrupt())
+        for subscription in subscriptions:
+            _subscribe(stack.enter_context(connected(broker)), subscription, failures)
+        start = time.monotonic()
+        with suppress(KeyboardInterrupt):
+            while elapsed < seconds and not failures:
+                time.sleep(min(TICK, seconds - elapsed))
+                elapsed = time.monotonic() - start
+                on_tick(elapsed)
+    if failures:
+        raise failures[0]
+    return elapsed
+
+
+def _subscribe(client: Client, subscription: Subscription, failures: list[Exception]) -> None:
+    def subscribe(*_: Any) -> None:
+        client.subscribe([(topic, 0) for topic in subscription.filters])
+
+    def on_subscribe(_client: Client, _data: Any, _id: int, codes: list[Any], _props: Any) -> None:
+        pairs = zip(subscription.filters, codes, strict=False)
+        refused = [topic for topic, code in pairs if code.is_failure]
+        problem = f"the broker does not let this login subscribe to {', '.join(refused[:10])}."
+        if subscription.needed and len(refused) == len(subscription.filters):
+            failures.append(InputError(f"{problem} Change its access rules, or the topics."))
+        elif refused:
+            log.warning(problem)
+
+    def on_message(_client: Client, _data: Any, message: MQTTMessage) -> None:
+        try:
+            topic = message.topic
+        except UnicodeDecodeError:
+            return
+        try:
+            subscription.handle(Message(time.time(), topic, message.payload, bool(message.retain)))
+        except Exception as error:  # raised here, it would only end paho's thread, in silence
+            failures.append(error)
+
+    def on_disconnect(_client: Client, _data: Any, _flags: Any, code: Any, _props: Any) -> None:
+        if code.is_failure and subscription.needed:
+            log.warning("lost the broker, so messages are being missed; reconnecting")
+
+    client.on_connect = subscribe
+    client.on_subscribe = on_subscribe
+    client.on_message = on_message
+    client.on_disconnect = on_disconnect
+    client.reconnect_delay_set(1, 5)
+    subscribe()
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

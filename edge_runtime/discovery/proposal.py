@@ -1,0 +1,113 @@
+"""From a survey to the sensors that a config should have."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+
+from edge_runtime.config.settings import MAX_INPUTS, SensorConfig
+from edge_runtime.discovery import habits
+from edge_runtime.discovery.relevance import GENERIC_NAMES, why_not_signal, why_not_topic
+from edge_runtime.discovery.senders import signals_of
+from edge_runtime.discovery.survey import Sender, Signal, Survey
+
+OVER_LIMIT = f"a model's limit of {MAX_INPUTS:,} inputs"
+MAX_NAME = 56
+# Parts of topics and paths that are the same for every device of a family.
+_BOILERPLATE = re.compile(
+    r"zigbee2mqtt|tele|stat|SENSOR|STATE|state|status|(binary_)?sensor|shellies|homie|rtl_433"
+    r"|events?|rpc|params|v3|devices?|up|application|uplink_message|decoded_payload|object|N"
+    r"|[^@]+@ttn|[0-9a-f]{8}-[0-9a-f-]{27}"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    sensor: SensorConfig
+    signal: Signal
+    left_out: str | None  # the reason
+
+
+@dataclass(frozen=True)
+class Proposal:
+    candidates: list[Candidate]
+    skipped: Counter[str]  # topics and fields that could be no sensor, by reason
+
+    @property
+    def chosen(self) -> list[Candidate]:
+        return [candidate for candidate in self.candidates if not candidate.left_out]
+
+
+def propose(survey: Survey, everything: bool = False) -> Proposal:
+    """With `everything`, link quality, counters, commands and the like are kept too."""
+    topics = survey.topics
+    availability = {
+        name
+        for name, topic in topics.items()
+        if habits.is_availability(name, topic) and not why_not_topic(name, everything=True)
+    }
+    by_device = {name.rpartition("/")[0]: name for name in sorted(availability)}
+    candidates: list[Candidate] = []
+    skipped: Counter[str] = Counter()
+    names: Counter[str] = Counter()
+    inputs = 0
+    for name, topic in sorted(topics.items()):
+        if name in availability:
+            continue
+        if reason := why_not_topic(name, everything):
+            skipped[reason] += 1
+            continue
+        if not topic.signals:
+            skipped["unreadable" if topic.problem else "empty"] += 1
+        for signal, match in signals_of(name, topic):
+            if signal.free_text and signal.number is None:
+                skipped["text"] += 1
+                continue
+            offline_topic = habits.availability_of(signal, by_device)
+            sensor = SensorConfig(
+                name=_unique(_name_for(signal, match), names),
+                topic=name,
+                field=signal.field,
+                format=signal.format,
+                match=dict(match),
+                map={word: word for word in habits.categories_of(signal)},
+                missing_values=habits.error_codes(signal),
+                on_change=habits.reports_on_change(signal, topics, offline_topic is not None),
+                availability=offline_topic,
+            )
+            reason = (
+                None if everything else why_not_signal(signal, topics) or _doubt(sensor, signal)
+            )
+            if not reason:
+                inputs += len(sensor.inputs)
+                reason = OVER_LIMIT if inputs > MAX_INPUTS else None
+            candidates.append(Candidate(sensor, signal, reason))
+    return Proposal(candidates, skipped)
+
+
+def _doubt(sensor: SensorConfig, signal: Signal) -> str | None:
+    if signal.number is None and not signal.words:
+        return "no value yet"
+    if sensor.map and not habits.is_state(signal):
+        return "a word that never changed"
+    return None
+
+
+def _name_for(signal: Signal, match: Sender) -> str:
+    parts = [*signal.topic.split("/"), *(str(value) for _, value in match)]
+    parts = [part for part in parts if not _BOILERPLATE.fullmatch(part)]
+    if signal.field == "state" or signal.field not in GENERIC_NAMES:
+        keys = (signal.field or "").split(".")
+        parts += [key for key in keys[:-1] if not _BOILERPLATE.fullmatch(key)] + keys[-1:]
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", " ".join(parts)))
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", unaccented).casefold())
+    return "_".join(words)[-MAX_NAME:].lstrip("_") or "reading"
+
+
+def _unique(name: str, taken: Counter[str]) -> str:
+    unique = name
+    while taken[unique]:
+        taken[name] += 1
+        unique = f"{name}_{taken[name]}"
+    taken[unique] += 1
+    return unique

@@ -1,0 +1,109 @@
+"""Which topics and fields are no inputs for a model, and why."""
+
+import re
+from collections.abc import Mapping
+
+from edge_runtime.config.topics import check_filter, is_own_output
+from edge_runtime.discovery.survey import Signal, Topic
+from edge_runtime.sensing.stamps import device_time
+
+_TOPIC_RULES = {
+    "command": r"(^|/)(cmnd|cmd|commands?|set|get)(/|$)|^(?-i:[RW])/|^v3/.+/down/"
+    r"|(?<!/events)/rpc$|(^|/)stat/(.+/)?(?-i:RESULT|STATUS\d*)$",
+    "label": r"/labels?$",
+    "bridge or discovery record": r"(^|/)(discovery?|announce|\$[^/]*)(/|$)"
+    r"|/bridge/(state|info|devices|groups|event|health|re(quest|sponse))|^zigbee2mqtt/bridge/"
+    r"|/(config|debug|log|logging|info\d?|SYStoMQTT)$|/status/(sys|wifi|cloud|mqtt|ws|ble|eth)$"
+    r"|^v3/.+/(join|service/data|location/solved)$|/event/(join|ack|txack|status|stats)$"
+    r"|(^|/)gateway/[0-9a-f]{16}/",
+}
+_TOPIC_PATTERNS = {reason: re.compile(rule, re.IGNORECASE) for reason, rule in _TOPIC_RULES.items()}
+
+# These are searched for as whole words in a field's name, split as by `words_in`.
+_NAME_RULES = {
+    "link quality": r"link ?quality|lqi|rssi|snr|wi ?fi|signal( strength)?$|rx (info|metadata)"
+    r"|tx (info|power)|txpower",
+    "timestamp": r"time ?stamp|ts|time$|date|datetime|epoch|unixtime|last (seen|changed|updated"
+    r"|reported|reset|triggered)|(received|created|updated|measured) at",
+    "counter": r"up ?time|counter|cnt|seq|sequence|elapsed|aenergy|energy( \d+)?$|kwh"
+    r"|today|yesterday|energy period|pulses|restarts|reboots"
+    r"|(?<!people )(?<!person )(?<!occupancy )(?<!occupant )(?<!target )(?<!particle )count"
+    r"|total(?! (act |aprt |active |apparent )?(power|current|voc|dissolved))",
+    "battery level": r"(battery|batt?)( (ok|low|level|state|percent|percentage|mv))?$",
+    "device detail": r"id|ids|uuid|mac|ip|serial|eui|model|version|firmware|fw|update|heap"
+    r"|load avg|sleep|name|units?|icon|(device|state) class|protocol|mic|f port|calibration"
+    r"|sensitivity|power on behavior|power outage memory|^(channel|source|src|dst|method|type)$",
+}
+_NAME_PATTERNS = {reason: re.compile(rf"\b({rule})\b") for reason, rule in _NAME_RULES.items()}
+# A name that ends like this is a reading, whatever the device is called: "wifi plug power".
+_QUANTITY = re.compile(
+    r"\b(temp|temperature|humidity|pressure|moisture|co2|lux|illuminance|(?<!tx )power|current"
+    r"|voltage|motion|occupancy|presence|contact|door|flow|weight|speed|distance)$"
+)
+_RADIO_DETAIL = re.compile(r"noise|freq\d?|mod|channel|subtype")
+_LORAWAN = re.compile(r"^v3/.+/up$|^application/.+/(event/up|rx)$")
+_LORAWAN_READING = re.compile(r"(uplink_message\.(decoded|normalized)_payload|object)\.")
+_NAME_BREAK = re.compile(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])|(?<=\b[a-z])(?=[A-Z][a-z])")
+GENERIC_NAMES = (None, "value", "val", "v", "state")
+
+
+def words_in(name: str) -> list[str]:
+    return [word.casefold() for word in _NAME_BREAK.split(name) if word]
+
+
+def subject_of(signal: Signal) -> str:
+    """What the signal measures, as lower-case words, from its field or else from its topic."""
+    if signal.format == "senml":  # its names start with the device's, like urn:dev:mac:...
+        return " ".join(words_in(re.split("[:/]", signal.field or "")[-1]))
+    if signal.field not in GENERIC_NAMES:
+        return " ".join(words_in(signal.field or ""))
+    levels = [level for level in signal.topic.split("/") if level not in GENERIC_NAMES] or [""]
+    numbered = len(levels) > 1 and levels[-1].isdigit()
+    return " ".join(words_in(" ".join(levels[-2:] if numbered else levels[-1:])))
+
+
+def why_not_topic(topic: str, everything: bool = False) -> str | None:
+    if is_own_output(topic):
+        return "this program's own topic"  # a model must never be fed its own output
+    try:
+        check_filter(topic)
+    except ValueError:
+        return "invalid topic"
+    if everything:
+        return None
+    return next((reason for reason, rule in _TOPIC_PATTERNS.items() if rule.search(topic)), None)
+
+
+def why_not_signal(signal: Signal, topics: Mapping[str, Topic]) -> str | None:
+    topic, field = signal.topic, signal.field or ""
+    # A Zigbee plug that is called "kettle energy" still has a state worth reading.
+    subject = "state" if field == "state" else subject_of(signal)
+    for reason, rule in _NAME_PATTERNS.items():
+        if rule.search(subject) and not _QUANTITY.search(subject):
+            return reason
+    if device_time(signal.number) is not None:
+        return "timestamp"
+    if _LORAWAN.search(topic) and not _LORAWAN_READING.match(field):
+        return "network detail"
+    if "model" in dict(signal.sender) and _RADIO_DETAIL.fullmatch(field):
+        return "link quality"
+    if field == "voltage" and topic.startswith("zigbee2mqtt") and (signal.number or 0) > 1000:
+        return "battery level"  # in millivolts
+    if field == "action":
+        return "button event"
+    if _is_copy(signal, topics):
+        return "copy of another topic"
+    return None
+
+
+def _is_copy(signal: Signal, topics: Mapping[str, Topic]) -> bool:
+    """Shelly, rtl_433 and Zigbee2MQTT can each publish a value in two places."""
+    if signal.field is not None:
+        device, found, _ = signal.topic.partition("/events/rpc")
+        component = signal.field.removeprefix("params.").partition(".")[0]
+        return bool(found) and f"{device}/status/{component}" in topics
+    receiver, found, _ = signal.topic.partition("/devices/")
+    if found and f"{receiver}/events" in topics:
+        return True
+    parent, _, leaf = signal.topic.rpartition("/")
+    return parent in topics and ((), leaf) in topics[parent].signals
