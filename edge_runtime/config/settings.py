@@ -84,7 +84,7 @@ class BrokerConfig:
 class LearnerConfig:
     enabled: bool = True
     idle_exit: float = 300.0
-    timeout: float = 300.0
+    timeout: float = 60.0
 
 
 @dataclass(frozen=True, kw_only=True)

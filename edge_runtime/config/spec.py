@@ -25,6 +25,11 @@ class ModelSpec:
     copies: int = 64
     recurrent: str = "lstm"
 
+    @property
+    def architecture(self) -> tuple[object, ...]:
+        """What must be equal for one model to go on from another's weights."""
+        return self.model, self.preset, self.blocks, self.recurrent
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -1,4 +1,4 @@
-"""Snapshots to frames to predictions: the one path that the gateway, `evaluate` and the API share."""
+"""Snapshots to frames to predictions: the one path of the gateway, `evaluate` and the API."""
 
 import math
 

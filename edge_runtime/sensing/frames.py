@@ -19,6 +19,10 @@ class FrameBuilder:
         self._every = every
         self._previous: float | None = None
 
+    def resume(self, previous: float) -> None:
+        """Say when the last snapshot before a restart was taken."""
+        self._previous = previous
+
     def snapshot(self, now: float, wall: float) -> Snapshot:
         cells: list[float] = []  # value, low and high for each input in turn
         self.missing = []

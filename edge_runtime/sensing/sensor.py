@@ -21,6 +21,7 @@ class Sensor:
         self.absence = "waiting"  # why `value` is None
         self.measured_at = -math.inf
         self.low, self.high = math.inf, -math.inf  # of the numbers since the last frame
+        self.least, self.greatest = math.inf, -math.inf  # of all numbers so far
         self.pulses: set[float] = set()  # the categories since the last frame
         self.received = 0
         self.repeats = 0  # how often the present value has been sent again
@@ -29,6 +30,7 @@ class Sensor:
         self.rejected = 0
         self.rejection: str | None = None
         self.offline = False
+        self._received_when_rejected = -1
         self._gap_counts = False
         self._stamp = -math.inf
         self._is_category = bool(config.map)
@@ -37,6 +39,10 @@ class Sensor:
     @property
     def max_age(self) -> float:
         return self._fixed_max_age or self.cadence.max_age
+
+    @property
+    def rejected_last(self) -> bool:
+        return self._received_when_rejected == self.received
 
     def fresh(self, now: float) -> Value | None:
         if self.offline or now - self.measured_at > self.max_age:
@@ -51,6 +57,7 @@ class Sensor:
         elif isinstance(reading, Rejected):
             self.rejected += 1
             self.rejection = reading.reason
+            self._received_when_rejected = self.received
             if self.config.on_change:  # it changed to something, so the held value is wrong
                 self._lose("rejected")
         elif isinstance(reading, Gap):
@@ -102,8 +109,12 @@ class Sensor:
             self.pulses.add(value)
         if value < self.low:
             self.low = value
+            if value < self.least:
+                self.least = value
         if value > self.high:
             self.high = value
+            if value > self.greatest:
+                self.greatest = value
 
     def _lose(self, absence: str) -> None:
         self.value, self.absence = None, absence

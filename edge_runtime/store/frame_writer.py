@@ -1,0 +1,128 @@
+"""Appending served frames to segments, and keeping the folder within its age and size."""
+
+import math
+import os
+from collections import deque
+from pathlib import Path
+
+from edge_runtime.core.layout import Layout
+from edge_runtime.store.files import set_aside, sync
+from edge_runtime.store.frame_log import FrameLog
+from edge_runtime.store.packing import StoredFrame
+from edge_runtime.store.segment import Segment, encode_header, encode_record, segment_name
+
+# A power cut may lose the newest frames, whose ids were published: a new run skips past them.
+ID_GAP = 100_000_000
+SEGMENT_SECONDS = 3600.0
+SEGMENTS_PER_CAP = 16  # pruning then gives up a sixteenth of the frames at a time
+CLOCK_JUMP = 2.0  # seconds that the wall clock may slip between frames within one run
+MAX_UNWRITTEN = 2_000_000  # bytes held in memory while the disk refuses them
+BLOCK = 4096
+
+
+class FrameWriter:
+    """`append` belongs to one thread; `sync_and_prune` may run in another."""
+
+    def __init__(self, log: FrameLog, layout: Layout, wall: float, max_bytes: int) -> None:
+        self._log, self._layout, self._max_bytes = log, layout, max_bytes
+        newest, names = log.newest(), log.names()
+        used = max(newest.id if newest else 0, int(Path(names[-1]).stem) if names else 0)
+        # The clock keeps ids apart even when the state folder is new or cannot be written.
+        self.first_id = max(used + ID_GAP, int(wall * 1000))
+        self.lost = 0  # frames that were served and could not be kept
+        self._unwritten: deque[tuple[Path, bytes]] = deque()
+        self._unwritten_bytes = 0
+        self._unsynced: set[Path] = set()
+        self._open: tuple[Path, int] | None = None
+        self._previous: StoredFrame | None = None
+        self._overflowed = False
+        self._start_segment(self.first_id, run=self.first_id)
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._unwritten)
+
+    def append(self, frame: StoredFrame) -> None:
+        """On OSError the frame is held in memory, within a bound, and written with the next."""
+        if self._unwritten_bytes > MAX_UNWRITTEN:
+            self.lost += 1
+            self._overflowed = True
+            return self.flush()
+        previous, self._previous = self._previous, frame
+        if previous is None:
+            self._began = frame.uptime
+        elif self._overflowed or _clock_jumped(previous, frame):
+            self._start_segment(frame.id, run=frame.id, uptime=frame.uptime)
+        elif (
+            self._size > self._max_bytes / SEGMENTS_PER_CAP
+            or frame.uptime - self._began > SEGMENT_SECONDS
+        ):
+            self._start_segment(frame.id, run=self._run, uptime=frame.uptime)
+        self._queue(encode_record(frame))
+        self.flush()
+
+    def flush(self) -> None:
+        while self._unwritten:
+            path, content = self._unwritten[0]
+            if self._open is None or self._open[0] is not path:
+                self.close()
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._open = path, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+                self._unsynced.add(path.parent)
+            written = os.write(self._open[1], content)
+            self._unsynced.add(path)
+            self._unwritten_bytes -= written
+            if written < len(content):
+                self._unwritten[0] = path, content[written:]
+            else:
+                self._unwritten.popleft()
+
+    def close(self) -> None:
+        if self._open is not None:
+            (_, descriptor), self._open = self._open, None
+            os.close(descriptor)
+
+    def sync_and_prune(self, oldest_uptime: float = -math.inf) -> None:
+        while self._unsynced:
+            path = self._unsynced.pop()
+            if path.exists():
+                sync(path)
+        closed = self._log.names()[:-1]
+        readable = {segment.path.name: segment for segment in self._log.segments()}
+        room = self._max_bytes * (1 - 1 / SEGMENTS_PER_CAP)
+        for name in reversed(closed):
+            path = self._log.folder / name
+            if name not in readable:
+                _clear_away(path)
+                continue
+            room -= max(readable[name].size, BLOCK)
+            # The last frames of the previous run stay until this run has frames to resume from.
+            too_old = readable[name].last.uptime < oldest_uptime and self._previous is not None
+            if room < 0 or too_old:
+                path.unlink()
+
+    def _start_segment(self, first_id: int, run: int, uptime: float = 0.0) -> None:
+        self._path = self._log.folder / segment_name(first_id)
+        self._run, self._began, self._size, self._overflowed = run, uptime, 0, False
+        self._queue(encode_header(self._layout, run))
+
+    def _queue(self, content: bytes) -> None:
+        self._unwritten.append((self._path, content))
+        self._unwritten_bytes += len(content)
+        self._size += len(content)
+
+
+def _clock_jumped(previous: StoredFrame, frame: StoredFrame) -> bool:
+    passed = frame.time - previous.time
+    return passed < 0 or abs(passed - (frame.uptime - previous.uptime)) > CLOCK_JUMP
+
+
+def _clear_away(path: Path) -> None:
+    """Remove a segment whose run ended before its first frame. Keep any other unreadable one."""
+    try:
+        Segment(path)
+    except ValueError as error:
+        if path.read_bytes().partition(b"\n")[2]:
+            set_aside(path, error)
+        else:
+            path.unlink()

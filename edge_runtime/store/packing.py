@@ -1,0 +1,51 @@
+"""A frame's inputs as bytes, and its layout as JSON: the same in segments and in SQLite."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edge_runtime.config.records import Frame, Inputs
+from edge_runtime.core.layout import Layout
+from edge_runtime.sensing.history import CHANNELS
+
+
+class StoredFrame(NamedTuple):
+    """A frame and what was served for it. Class names are None where there was no answer."""
+
+    id: int
+    time: float
+    layout: Layout
+    packed: bytes
+    served: str | None = None
+    confidence: float = 0.0
+    model_version: int = 0
+    state: str | None = None  # the debounced class
+    last_label: str | None = None  # what the last-label baseline would have answered
+    uptime: float = 0.0  # seconds that the gateway has run in all, whatever the wall clock did
+
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.id, self.time, unpack(self.packed, self.layout))
+
+
+def pack(inputs: Inputs) -> bytes:
+    return inputs.readings.tobytes() + inputs.history.tobytes() + inputs.last_label.tobytes()
+
+
+def unpack(packed: bytes, layout: Layout) -> Inputs:
+    numbers = np.frombuffer(packed, "<f4")
+    n, k = len(layout.sensors), len(layout.classes)
+    return Inputs(numbers[:n], numbers[n:-k].reshape(n, len(CHANNELS)), numbers[-k:])
+
+
+def packed_size(layout: Layout) -> int:
+    return 4 * (len(layout.sensors) * (1 + len(CHANNELS)) + len(layout.classes))
+
+
+def describe_layout(layout: Layout) -> dict[str, Any]:
+    return {**layout._asdict(), "channels": list(CHANNELS)}
+
+
+def read_layout(described: Mapping[str, Any]) -> Layout:
+    return Layout(tuple(described["sensors"]), tuple(described["classes"]))

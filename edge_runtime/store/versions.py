@@ -1,0 +1,158 @@
+"""A model's versions: numbered npz files, each written once and complete in itself.
+
+The newest undamaged one is the model. The learner, `import` and `rollback` all add a file, and a
+number is never used twice.
+"""
+
+import io
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from edge_runtime import __version__
+from edge_runtime.config.records import Arrays
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.store.files import locked, names_in, set_aside, write_whole
+
+MAX_VERSIONS = 24
+KEPT_IN_A_ROW = 5  # older ones are thinned, so that the kept ones reach far back
+_SUFFIX = ".npz"
+_DIGITS = 10
+
+
+class Overtaken(Exception):
+    """Someone else added a version since this writer last looked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    spec: ModelSpec
+    graph: bytes = b""  # empty when nothing is learned: all that was taught has been withdrawn
+    weights: Arrays = field(default_factory=dict)  # empty when the graph holds them
+    state: Arrays = field(default_factory=dict)  # the trainer's
+    cursor: int = 0  # the newest label's `seq` that this version has learned
+    origin: str = "learned"  # or "imported" or "rollback"
+    restores: int | None = None  # the version that a rollback copied
+    software: str = __version__
+    number: int = 0
+    time: float = 0.0
+
+    def encode(self) -> bytes:
+        about = {name: getattr(self, name) for name in _ABOUT} | {"spec": self.spec.to_dict()}
+        arrays: dict[str, Any] = {
+            "about": np.frombuffer(orjson.dumps(about), np.uint8),
+            "graph": np.frombuffer(self.graph, np.uint8),
+            **{f"weights/{name}": array for name, array in self.weights.items()},
+            **{f"state/{name}": array for name, array in self.state.items()},
+        }
+        file = io.BytesIO()
+        np.savez(file, **arrays)
+        return file.getvalue()
+
+    @classmethod
+    def decode(cls, content: bytes) -> "Version":
+        """ValueError for any damage: each array in the file has a checksum."""
+        try:
+            arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
+            about = orjson.loads(arrays["about"].tobytes())
+            version = cls(
+                **about | {"spec": ModelSpec.from_dict(about["spec"])},
+                graph=arrays["graph"].tobytes(),
+                weights=_under("weights/", arrays),
+                state=_under("state/", arrays),
+            )
+        except Exception as error:  # zipfile and numpy fail in many ways on damaged bytes
+            raise ValueError(f"{type(error).__name__}: {error}") from error
+        version.check_finite()
+        return version
+
+    def resumes(self, spec: ModelSpec) -> bool:
+        """Whether a trainer for `spec` can go on from this version's state."""
+        return bool(self.state) and self.spec.architecture == spec.architecture
+
+    def cursor_for(self, spec: ModelSpec) -> int:
+        """Where learning goes on. Another kind of model starts over from the stored labels."""
+        return self.cursor if self.spec.architecture == spec.architecture else 0
+
+    def check_finite(self) -> None:
+        if not all(np.isfinite(array).all() for array in self.weights.values()):
+            raise ValueError("its weights are not all finite")
+
+
+_ABOUT = ("cursor", "origin", "restores", "software", "number", "time")
+
+
+class Versions:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def numbers(self) -> list[int]:
+        return [int(name[:_DIGITS]) for name in self._names() if name.endswith(_SUFFIX)]
+
+    def last_number(self) -> int:
+        """The highest number ever used, damaged files included."""
+        return max((int(name[:_DIGITS]) for name in self._names()), default=0)
+
+    def path(self, number: int) -> Path:
+        return self.folder / f"{number:0{_DIGITS}d}{_SUFFIX}"
+
+    def newest_first(self, *, repair: bool = False) -> Iterator[Version]:
+        """The undamaged versions. `repair` also sets the damaged ones aside."""
+        for number in reversed(self.numbers()):
+            try:
+                yield replace(Version.decode(self.path(number).read_bytes()), number=number)
+            except FileNotFoundError:  # pruned meanwhile
+                continue
+            except ValueError as error:
+                if repair:
+                    self.set_aside(number, error)
+
+    def newest(self, *, repair: bool = False) -> Version | None:
+        return next(self.newest_first(repair=repair), None)
+
+    def set_aside(self, number: int, cause: Exception) -> None:
+        with suppress(OSError):  # on a read-only disk it is passed over each time instead
+            set_aside(self.path(number), cause)
+
+    def add(self, version: Version, *, after: int | None = None) -> int:
+        """Store it under the next number. With `after`, only if that is still the last number."""
+        version.check_finite()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with locked(self.folder):
+            number = self.last_number() + 1
+            if after is not None and number != after + 1:
+                raise Overtaken
+            write_whole(
+                self.path(number), replace(version, number=number, time=time.time()).encode()
+            )
+        return number
+
+    def prune(self, max_bytes: int) -> None:
+        with locked(self.folder):
+            numbers = self.numbers()
+            fitting = max_bytes // self.path(numbers[-1]).stat().st_size
+            keep = max(2, min(MAX_VERSIONS, fitting))
+            while len(numbers) > keep:
+                self.path(numbers.pop(_least_missed(numbers))).unlink(missing_ok=True)
+
+    def _names(self) -> list[str]:
+        return [name for name in names_in(self.folder) if name[:_DIGITS].isdigit()]
+
+
+def _least_missed(numbers: list[int]) -> int:
+    """The position whose removal leaves the smallest hole for its age."""
+
+    def hole(at: int) -> float:
+        return (numbers[at + 1] - numbers[at - 1]) / (numbers[-1] - numbers[at])
+
+    return min(range(1, len(numbers) - KEPT_IN_A_ROW), key=hole, default=0)
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
