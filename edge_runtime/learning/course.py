@@ -1,0 +1,103 @@
+"""One model's learning from its state folder: stored labels in, versions out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+from edge_runtime import __version__
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.layout import Layout, Relayout
+from edge_runtime.learning.schedule import Example, Schedule, to_examples
+from edge_runtime.learning.trainer import Trainer, build_trainer
+from edge_runtime.store.folder import VERSIONS_SHARE, ModelFolder
+from edge_runtime.store.labels import Labelled
+from edge_runtime.store.versions import Overtaken, Version
+
+REPLAYED = 4096
+READ_AT_ONCE = 512
+_relayout = lru_cache(maxsize=64)(Relayout)
+
+
+class Course:
+    """Call `study` until it returns 0, and `save` whenever the result should be served."""
+
+    def __init__(
+        self,
+        folder: ModelFolder,
+        spec: ModelSpec,
+        max_disk: int,
+        export: Callable[[Trainer], bytes],
+    ) -> None:
+        self._folder, self._spec, self._export = folder, spec, export
+        self._max_bytes = int(max_disk * VERSIONS_SHARE)
+        self._layout = Layout.of(spec)
+        self._targets = {name: at for at, name in enumerate(spec.classes)}
+        self._labels = folder.labels()
+        self._resume()
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether an update has been made that no version holds yet."""
+        return self._learned > self.cursor
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether any label that was read is not yet in a version."""
+        return self._read > self.cursor
+
+    def study(self) -> int:
+        """Learn some of the new labels, on the trainer's schedule. Returns how many were read."""
+        if self._folder.versions.last_number() != self.number:
+            self._resume()
+        rows = list(self._labels.after(self._read, READ_AT_ONCE))
+        for row in rows:
+            self._read = row.seq
+            if row.name in self._targets and self._schedule.add(self._example(row)):
+                self._learned, self._has_learned = row.seq, True
+        return len(rows)
+
+    def finish(self) -> None:
+        """Learn the remainder that is too small for a scheduled update."""
+        self._has_learned |= self._schedule.flush()
+        self._learned = self._read
+
+    def save(self) -> None:
+        trainer = self._schedule.trainer
+        version = Version(spec=self._spec, cursor=self._learned)
+        if self._has_learned:
+            self._graph = self._graph or self._export(trainer)
+            version = replace(
+                version, graph=self._graph, weights=trainer.weights(), state=trainer.state()
+            )
+        try:
+            self.number = self._folder.versions.add(version, after=self.number)
+        except Overtaken:  # by an import or a rollback, which wins
+            return self._resume()
+        self.cursor = self._learned
+        self._folder.versions.prune(self._max_bytes)
+
+    def close(self) -> None:
+        self._labels.close()
+
+    def _resume(self) -> None:
+        self.number = self._folder.versions.last_number()
+        version = self._folder.versions.newest(repair=True) or Version(spec=self._spec)
+        trainer = build_trainer(self._spec)
+        self._has_learned = version.resumes(self._spec)
+        self.cursor = version.cursor_for(self._spec)
+        self._read = self._learned = self.cursor
+        if self._has_learned:
+            trainer.restore(version.spec, version.state)
+            rows = self._labels.for_replay(self.cursor, self._spec.classes, REPLAYED)
+            if known := [self._example(row) for row in rows if row.name in self._targets]:
+                trainer.remember(to_examples(known))
+        same_graph = version.weights and (version.spec, version.software) == (
+            self._spec,
+            __version__,
+        )
+        self._graph = version.graph if same_graph else b""
+        self._schedule = Schedule(trainer)
+
+    def _example(self, row: Labelled) -> Example:
+        inputs = _relayout(row.frame.layout, self._layout)(row.frame.frame.inputs)
+        return Example(row.frame.id, inputs, self._targets[row.name], row.weight)

@@ -1,0 +1,71 @@
+"""`train`: frames from history files join the stored labels, and all are learned."""
+
+import hashlib
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from typing import Any
+
+from edge_runtime.config.records import Sample
+from edge_runtime.config.settings import Config, ModelConfig
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.layout import Layout
+from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.learning.course import Course
+from edge_runtime.learning.trainer import Trainer
+from edge_runtime.models.export import export_graph
+from edge_runtime.store.folder import LABELS_SHARE, StateFolder
+from edge_runtime.store.labels import Labelled
+from edge_runtime.store.packing import StoredFrame, pack
+from edge_runtime.store.summary import count_labels
+
+STORED_AT_ONCE = 10_000
+
+
+def train(
+    config: Config,
+    model: ModelConfig,
+    samples: Iterable[Sample],
+    progress: Callable[[int], object] = lambda labels: None,
+) -> dict[str, Any]:
+    """`progress` is told how many more labels have been learned."""
+    state = StateFolder(config.state_dir)
+    state.prepare()
+    folder = state.model(model.name)
+    rows, added = _labelled_frames(samples, model.spec), 0
+    with (
+        folder.labels(write=True) as labels,
+        closing(Course(folder, model.spec, model.max_disk, export_trainer)) as course,
+    ):
+        labels.number_after(course.cursor)
+        more = True
+        while more:
+            chunk = list(islice(rows, STORED_AT_ONCE))
+            more = len(chunk) == STORED_AT_ONCE
+            with labels.transaction():
+                added += labels.add(chunk)
+            while count := course.study():
+                progress(count)
+            if not more:
+                course.finish()
+            if course.unsaved:
+                course.save()
+            labels.prune(int(model.max_disk * LABELS_SHARE))
+        counts = count_labels(labels, course.cursor, model.spec.classes)
+        return {"labels_added": added, **counts, "model_version": course.number}
+
+
+def export_trainer(trainer: Trainer) -> bytes:
+    return export_graph(trainer.served, trainer.spec)
+
+
+def _labelled_frames(samples: Iterable[Sample], spec: ModelSpec) -> Iterator[Labelled]:
+    pipeline, layout = Pipeline(spec), Layout.of(spec)
+    for sample in samples:
+        _, time, inputs = pipeline.frame(sample.snapshot)
+        if sample.label is not None:
+            # The id follows from the content, so training on a file twice stores it once.
+            content = struct.pack("<d", time) + inputs.readings.tobytes()
+            frame_id = -1 - int.from_bytes(hashlib.blake2b(content, digest_size=7).digest())
+            yield Labelled(StoredFrame(frame_id, time, layout, pack(inputs)), sample.label)
