@@ -90,6 +90,11 @@ def test_senml_and_line_protocol(discovered):
     ]
 
 
+def test_a_series_that_no_match_can_pick_out_is_not_proposed(discovered):
+    sensors = discovered([as_message("i", "m,host=pi v=1\nm,host=pi,core=0 v=2")])
+    assert [sensor.match for sensor in sensors.values()] == [{"core": "0"}]
+
+
 def test_devices_text_stays_text(discovered):
     topic, key = 'Küche/"a" \\ b/温度', 'x"\n[broker]\nhost = "elsewhere"\x1b[2J\u2028'
     messages = [as_message(topic, {key: 1, f"rssi {key}": 2}), as_message("bad\ntopic", "1")]

@@ -69,7 +69,7 @@ def _subscribe(client: Client, subscription: Subscription, failures: list[Except
         except UnicodeDecodeError:
             return
         try:
-            subscription.handle(Message(time.time(), topic, message.payload, bool(message.retain)))
+            subscription.handle(Message(time.time(), topic, bytes(message.payload), message.retain))
         except Exception as error:  # raised here, it would only end paho's thread, in silence
             failures.append(error)
 

@@ -1,5 +1,6 @@
 """Topics that several devices share, and the `match` that tells them apart."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from edge_runtime.discovery.survey import VAGUE_KEYS, Sender, Signal, Topic
@@ -10,13 +11,24 @@ def signals_of(name: str, topic: Topic) -> Iterator[tuple[Signal, Sender]]:
     signals = list(topic.signals.values())
     senders = {signal.sender for signal in signals if signal.sender}
     if any(signal.format == "influx" for signal in signals):
-        shared = set.intersection(*(set(signal.sender) for signal in signals))
-        for signal in signals:
-            yield signal, tuple(tag for tag in signal.sender if tag not in shared)
+        yield from _series(signals)
     elif _is_shared(name, topic, senders):
         yield from ((signal, signal.sender) for signal in signals if signal.sender)
     else:
         yield from ((signal, ()) for signal in signals if not signal.sender)
+
+
+def _series(signals: list[Signal]) -> Iterator[tuple[Signal, Sender]]:
+    """Line protocol: match on the tags that differ."""
+    tags = [frozenset(signal.sender) for signal in signals]
+    shared = frozenset.intersection(*tags)
+    by_field = defaultdict(list)
+    for signal, own in zip(signals, tags, strict=True):
+        by_field[signal.field].append(own)
+    for signal, own in zip(signals, tags, strict=True):
+        # No match picks out a series whose tags are all found on another.
+        if not any(own < other for other in by_field[signal.field]):
+            yield signal, tuple(sorted(own - shared))
 
 
 def _is_shared(name: str, topic: Topic, senders: set[Sender]) -> bool:
