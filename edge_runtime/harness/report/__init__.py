@@ -1,0 +1,1 @@
+"""What faults cost a model: the study, and its page."""

@@ -1,0 +1,96 @@
+"""The figures of a report. The model is trained twice, with the faults and without, at any size."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tqdm import tqdm
+
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Frame, Prediction, Sample
+from edge_runtime.config.settings import SensorConfig
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.harness.evaluation import Scores
+from edge_runtime.harness.faults import Scenario
+from edge_runtime.harness.faults.reader import describe
+from edge_runtime.harness.faults.steps import Length, Waiting
+from edge_runtime.harness.faults.virtual import Receiver, steps_of
+from edge_runtime.harness.report.probes import Probes
+from edge_runtime.harness.report.timeline import Timeline
+
+Observer = Callable[[Sample, Prediction], object]
+
+
+class Run(NamedTuple):
+    scores: dict[str, Any]
+    slices: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Study:
+    spec: ModelSpec
+    sensors: Sequence[SensorConfig]
+    samples: Callable[[], Iterable[Sample]]  # gives the same rows each time
+    label_delay: Length = 0
+
+    def report(self, scenario: Scenario, observe: Observer | None = None) -> dict[str, Any]:
+        """The scores under the faults at the top level, with the rest of the report beside them."""
+        scenario.apply((), [sensor.name for sensor in self.sensors])  # a wrong name stops here
+        counts = Counter(sample.truth is not None for sample in self.samples())
+        if not counts[True]:
+            raise InputError("no row has a label, so there is nothing to score. Check --label.")
+        probes = Probes(self.sensors, counts[True], scenario.seed)
+        if scenario.faults:
+            healthy = self._run(Scenario(), counts.total(), probes, None)
+            faulty = self._run(scenario, counts.total(), None, observe)
+        else:
+            healthy = faulty = self._run(scenario, counts.total(), probes, observe)
+        return {
+            **faulty.scores,
+            "model": self.spec.model,
+            "preset": self.spec.preset,
+            "scenario": {"seed": scenario.seed, "faults": list(map(describe, scenario.faults))},
+            "without_faults": healthy.scores,
+            "what_if": probes.summary(),
+            "timeline": [
+                {**part, "without_faults": reference["accuracy"]}
+                for part, reference in zip(faulty.slices, healthy.slices, strict=True)
+            ],
+        }
+
+    def _run(
+        self, scenario: Scenario, rows: int, probes: Probes | None, observe: Observer | None
+    ) -> Run:
+        from edge_runtime.learning.online import OnlineModel  # loads torch
+
+        classes = self.spec.classes
+        model, receiver = OnlineModel(self.spec), Receiver(self.sensors)
+        scores, timeline = Scores(classes), Timeline(rows, len(self.sensors))
+        late: Waiting[tuple[Frame, str]] = Waiting()
+        steps = scenario.apply(
+            steps_of(self.samples(), self.sensors, self.label_delay),
+            [sensor.name for sensor in self.sensors],
+            classes,
+        )
+        title = "with faults" if scenario.faults else "without faults"
+        for step in tqdm(steps, title, rows, leave=False, unit=" rows", disable=None):
+            truth = step.origin.truth if step.origin else None
+            snapshot = receiver.receive(step)
+            prediction = model.predict(snapshot)
+            if probes and truth is not None:
+                served, inputs = model.pipeline.model, prediction.frame.inputs
+                probes.offer(served, inputs, classes.index(truth), scores.guesses["majority"])
+            if observe:
+                observe(Sample(snapshot, truth, step.label), prediction)
+            scores.add(Sample(snapshot, truth, None), prediction)
+            timeline.add(step, len(receiver.builder.missing), scores)
+            if step.label is not None:
+                late.put((prediction.frame, step.label), step, step.label_wait)
+            for frame, label in late.due(step):
+                model.learn(frame, classes.index(label))
+                scores.teach(classes.index(label))
+        available = sum(part["available"] * part["rows"] for part in timeline.slices) / rows
+        rejected = sum(sensor.rejected for sensor in receiver.builder.sensors)
+        totals = {**scores.summary(), "available": available, "rejected_payloads": rejected}
+        return Run(totals, timeline.slices)
