@@ -9,9 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from edge_runtime.cli import file_options
+from edge_runtime.cli.fault_options import add_fault_options, run_with_faults, wants_faults
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
 from edge_runtime.config.records import Prediction, Sample
@@ -21,6 +20,7 @@ from edge_runtime.config.table import given
 from edge_runtime.harness.evaluation import Scores, evaluate
 from edge_runtime.history.cells import as_text
 from edge_runtime.history.output import csv_writer, time_cell
+from edge_runtime.history.progress import progress
 from edge_runtime.history.samples import HistoryFiles
 from edge_runtime.history.selection import required
 from edge_runtime.sensing.wording import printable
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--predictions", metavar="OUT.csv", type=Path, help="write each row's prediction")
     add("--json", action="store_true", help="print one JSON object")
     file_options.add_file_options(parser)
+    add_fault_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -56,18 +57,33 @@ def run(args: argparse.Namespace) -> int:
     file_options.print_columns(history.report())
     file_options.require_labels(history, args)
     spec = _spec(args, history, model)
+
+    def details() -> dict[str, Any]:
+        report = history.report()
+        file_options.print_rejections(report)
+        recipe = {"model": spec.model, "preset": spec.preset, "classes": spec.classes}
+        return {**recipe, "columns": report}
+
     with _prediction_writer(args, history) as write:
+        if wants_faults(args):
+            return run_with_faults(
+                args,
+                spec,
+                history.samples,
+                args.label_delay,
+                sensors=history.sensors,
+                on_prediction=write,
+                extra=details,
+            )
         scores = Scores(spec.classes, args.label_delay)
-        samples = tqdm(history.samples(), "scoring", history.length, False, unit=" rows", delay=2)
+        samples = progress("scoring", "rows", history.samples(), history.length)
         for sample, prediction in evaluate(samples, spec, args.label_delay):
             scores.add(sample, prediction)
             write(sample, prediction)
-        summary, report = scores.summary(), history.report()
-        file_options.print_rejections(report)
-        if not summary["scored"]:
+        result = {**scores.summary(), **details()}
+        if not result["scored"]:
             raise InputError(file_options.no_labelled_frames(history))
-    recipe = {"model": spec.model, "preset": spec.preset, "classes": spec.classes}
-    print(json.dumps({**summary, **recipe, "columns": report}) if args.json else _text(summary))
+    print(json.dumps(result) if args.json else _text(result))
     return 0
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from edge_runtime.cli import file_options
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import ModelConfig
+from edge_runtime.history.progress import progress
 from edge_runtime.history.samples import HistoryFiles
 
 
@@ -44,17 +44,17 @@ def run(args: argparse.Namespace) -> int:
             "gateway has stored, write them to a file with `edge-runtime dump` first."
         )
     if not args.dry_run:
-        from edge_runtime.learning.course import train  # loads torch
+        from edge_runtime.learning.training import train  # loads torch
 
-        with tqdm(desc="learning", unit=" labels", leave=False, delay=2) as progress:
-            result |= train(config, model, samples, progress.update)
+        with progress("learning", "labels") as bar:
+            result |= train(config, model, samples, bar.update)
     print(json.dumps(result) if args.json else _text(result))
     return 0
 
 
 def _rehearse(history: HistoryFiles, model: ModelConfig) -> dict[str, Any]:
     """Makes every frame once, so that a fault in the last row is found before any is stored."""
-    samples = tqdm(history.samples(), "checking", history.length, False, unit=" frames", delay=2)
+    samples = progress("checking", "frames", history.samples(), history.length)
     frames, has_readings = 0, False
     labels: Counter[str] = Counter()
     for snapshot, _, label in samples:

@@ -1,6 +1,7 @@
 """How files spell things. What a cell means to a sensor is the decoder's business."""
 
 import re
+import unicodedata
 
 # Cells that stand for "nothing here". "none" and "unknown" are left out: both name real classes.
 BLANKS = frozenset({"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "unavailable"})
@@ -38,9 +39,14 @@ def plain_number(text: str) -> float | None:
     return float(text) if _PLAIN_NUMBER.fullmatch(text) else None
 
 
+def fold(text: str) -> str:
+    """One spelling for words that differ only in case or in how Unicode composes them."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def loose(name: str) -> str:
     """A name without its case, spaces and punctuation: "S1 Temp" is "s1_temp"."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", fold(name))
 
 
 def as_text(text: str) -> str:

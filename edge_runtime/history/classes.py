@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.settings import MAX_CLASSES
-from edge_runtime.history.cells import from_text, is_blank, plain_number
+from edge_runtime.history.cells import fold, from_text, is_blank, plain_number
 
 Key = float | str
 
 
 def key_of(spelling: str) -> Key:
-    word = from_text(spelling.strip()).casefold()
+    word = fold(from_text(spelling.strip()))
     number = plain_number(word.replace(",", "."))
     return word if number is None else number
 

@@ -18,15 +18,16 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 _NUMERIC_DATE = re.compile(r"^ *(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?!\d)", re.MULTILINE)
 _YEAR_LAST = re.compile(r"^ *(\d\d?)([-/.])(\d\d?)\2(\d{2,4})(?!\d)", re.MULTILINE)
 _DOTTED_CLOCK = re.compile(r"(?<= )(\d\d?)\.(\d\d)\.(\d\d)$")
+_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{6})?")  # 20241231 or 20241231235900
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 to 2100, in days since _SPREADSHEET_START
 _SPREADSHEET_START = datetime(1899, 12, 30)
 _EARLIEST_UNIX = 1e8  # 1973: a smaller number is a count of something else
 
 
-def is_numeric_time(cell: str, spreadsheet: bool) -> bool:
+def is_numeric_time(cell: str, may_be_days: bool) -> bool:
     number = plain_number(cell.strip().replace(",", ".")) or 0
-    is_days = spreadsheet and _SPREADSHEET_DAYS[0] <= number < _SPREADSHEET_DAYS[1]
-    return number >= _EARLIEST_UNIX or is_days
+    is_days = may_be_days and _SPREADSHEET_DAYS[0] <= number < _SPREADSHEET_DAYS[1]
+    return number >= _EARLIEST_UNIX or is_days or bool(_COMPACT.fullmatch(cell))
 
 
 class Clock:
@@ -96,8 +97,8 @@ class Clock:
         if (number := plain_number(text.replace(",", "."))) is not None:
             if _SPREADSHEET_DAYS[0] <= number < _SPREADSHEET_DAYS[1]:
                 return _SPREADSHEET_START + timedelta(milliseconds=round(number * 86_400_000, -1))
-            if len(text) in (8, 14) and text.startswith(("19", "20")) and text.isdigit():
-                return parser.parse(text)  # 20241231 or 20241231235900
+            if _COMPACT.fullmatch(text):
+                return parser.parse(text)
             if number < _EARLIEST_UNIX:
                 raise ValueError(text)
             return device_time(number) or parse_moment(number)

@@ -8,13 +8,13 @@ from pathlib import Path
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.records import Gap
 from edge_runtime.config.settings import MAX_CLASSES, SensorConfig
-from edge_runtime.history.cells import NUMBER, from_text, is_blank
+from edge_runtime.history.cells import NUMBER, fold, from_text, is_blank
 from edge_runtime.sensing.decoder import read_text
 from edge_runtime.sensing.numbers import parse_number
 
 MAX_CATEGORIES = 20  # a column with more different words than this is free text
 _MAX_SPELLINGS = 10 * MAX_CLASSES
-_ALL_PLAIN = re.compile(r"(?:-?+\d*+(?:\.\d++)?+(?:[eE][+-]?\d++)?+(?<![-])\n)*+", re.ASCII)
+_ALL_PLAIN = re.compile(r"(?:-?+\d++(?:\.\d++)?+(?:[eE][+-]?\d++)?+\n|\n)*+", re.ASCII)
 # "1.234" and "1,234" may be one and a bit, or over a thousand. Other numbers show their mark.
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _SURE_POINT = re.compile(r"\.(?!\d{3}\n)|(?<!\d)0?\.|\d{4}\.")
@@ -32,6 +32,7 @@ class Column:
         self.spellings: Counter[str] | None = None  # every cell, for the label column alone
         self.marks: dict[str, str] = {}  # a number for each decimal mark seen, or for "either"
         self.units: dict[str, str] = {}  # a cell for each unit seen
+        self.has_hundreds = False  # beside 987, "1,012" may well be a thousand and twelve
         self.decimal = "."
         self._counts_rows = True
         self._start = 0
@@ -59,13 +60,14 @@ class Column:
             if not unit or parse_number(f"1{cell[len(digits) :]}") is not None:
                 self.numbers += count
                 self.marks.setdefault(_decimal_mark(digits), cell)
+                self.has_hundreds |= len(digits) == 3 and digits.isdigit()
                 if unit and len(self.units) < 2:
                     self.units.setdefault(unit.casefold(), cell)
                 return
         if is_blank(cell) or cell.casefold() == "unknown":
             return
         self.word_cells += count
-        word = from_text(cell).casefold()
+        word = fold(from_text(cell))
         if word in self.words or len(self.words) <= MAX_CATEGORIES:
             self.words[word] += count
 
@@ -118,7 +120,7 @@ def _decimal_mark(digits: str) -> str:
 def settle_decimals(
     path: Path, separator: str, columns: Iterable[Column], used: Iterable[Column], mark: str | None
 ) -> None:
-    """Gives each used column its decimal mark: `mark`, its own, or else the rest of the file's."""
+    """Gives each used column its decimal mark: its own, `mark`, or else the rest of the file's."""
     in_file = {found for column in columns for found in _sure_marks(column)}
     for column in used:
         sure, either = _sure_marks(column), column.marks.get("either")
@@ -126,15 +128,19 @@ def settle_decimals(
         if len(column.units) > 1:
             raise InputError(
                 f"{place} mixes units ({' and '.join(column.units.values())}). "
-                'Export plain numbers: in Grafana, turn "Formatted data" off.'
+                'Export plain numbers (in Grafana, turn "Formatted data" off), or --ignore it.'
             )
         if len(sure) == 2 and not either and "grouped" not in column.marks:
             column.decimal = "both"
-        elif len(sure) == 1 and not (mark and either):
+        elif len(sure) == 1:
             column.decimal = sure.pop()
         elif mark:
             column.decimal = mark
-        elif either and len(in_file) == 1:
+        elif (
+            either
+            and len(in_file) == 1
+            and not (in_file == {","} <= {*either} and column.has_hundreds)
+        ):
             column.decimal = next(iter(in_file))
         elif sure or (either and ("," in either or separator == ";" or in_file)):
             raise InputError(

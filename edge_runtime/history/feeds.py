@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import orjson
-from tqdm import tqdm
 
 from edge_runtime.config.records import Rejected, Sample
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.history.classes import Classes
 from edge_runtime.history.layout import HOME_ASSISTANT
+from edge_runtime.history.progress import progress
+from edge_runtime.history.recorded_labels import bare_label
 from edge_runtime.history.recording import Message, read_recording
 from edge_runtime.history.sheet import Names
 from edge_runtime.history.source import Source
@@ -91,8 +91,7 @@ class SheetFeed:
     def _wanted_rows(self) -> Iterator[tuple[float, int, int, bytes]]:
         sheet, untimed = self._source.sheet, 0
         sheet.clock.rewind()
-        title = f"sorting {sheet.path.name}"
-        rows = tqdm(sheet.rows(), title, sheet.row_count, leave=False, unit=" rows", delay=2)
+        rows = progress(f"sorting {sheet.path.name}", "rows", sheet.rows(), sheet.row_count)
         for line, written, names, cells in rows:
             plan = self._source.plan(names)
             if not plan.sensors and plan.label is None:
@@ -133,8 +132,8 @@ class SheetFeed:
 class RecordingFeed:
     is_continuous = True
 
-    def __init__(self, path: Path, model: ModelConfig, classes: Classes) -> None:
-        self._path, self._model, self._classes = path, model, classes
+    def __init__(self, path: Path, model: ModelConfig) -> None:
+        self._path, self._model = path, model
 
     def times(self) -> Iterator[float]:
         return (message.time for message in self._messages())
@@ -148,8 +147,8 @@ class RecordingFeed:
         def apply(time: float, message: Message) -> None:
             if message.topic != self._model.label_topic:
                 router.deliver(message.topic, message.payload, time, time, message.retained)
-            elif not message.retained:
-                scene.label_newest(self._classes.find(message.payload.decode(errors="replace")))
+            else:
+                scene.label_newest(bare_label(message, self._model))
 
         for at, sensor in enumerate(scene.builder.sensors):
             router.add(sensor, trigger if at in scene.triggers else None)
@@ -159,7 +158,9 @@ class RecordingFeed:
 
     def _messages(self) -> Iterator[Message]:
         latest = 0.0
-        for message in read_recording(self._path):
+        for message in progress(
+            f"reading {self._path.name}", "messages", read_recording(self._path)
+        ):
             latest = max(latest, message.time)  # the recorder's clock may have been set back
             yield message._replace(time=latest)
 

@@ -14,6 +14,7 @@ from edge_runtime.history.names import find_name, is_time_name
 WIDE, LONG, DUMP = "wide table", "one row per reading", "stored frames"
 HOME_ASSISTANT, INFLUX, INFLUX_1 = "Home Assistant history", "InfluxDB", "InfluxDB 1"
 DUMP_COLUMNS = ["frame_id", "time"]
+DUMP_ANSWERS = ["prediction", "confidence"]
 _FLUX_COLUMNS = ("", "result", "table", "_start", "_stop")
 _KEY_NAMES = ("entityid", "entity", "sensor", "sensorid", "series", "metric", "topic", "name")
 
@@ -28,11 +29,20 @@ class Layout:
     skipped: dict[str, str] = field(default_factory=dict)  # column: why
 
 
+def dump_column(sensor: str) -> str:
+    """A sensor's column in a dump, which must differ from the dump's own columns."""
+    is_taken = sensor.casefold() in (*DUMP_COLUMNS, *DUMP_ANSWERS, "label")
+    return f"sensor.{sensor}" if is_taken else sensor
+
+
 def find_layout(
     header: list[str], head: list[list[str]], time: str | None, label: str | None
 ) -> Layout:
     """`time` and `label` are the names that the user gave, if any."""
     at = {name.casefold(): index for index, name in enumerate(header)}
+    if header[:2] == DUMP_COLUMNS and header[-2:] == DUMP_ANSWERS:
+        skipped = {"frame_id": "an id", **dict.fromkeys(DUMP_ANSWERS, "the gateway's own answer")}
+        return Layout(DUMP, [1], values=list(range(2, len(header) - 2)), skipped=skipped)
     times = {
         index: kind
         for index, name in enumerate(header)
@@ -48,9 +58,7 @@ def find_layout(
     names = {loose(header[index]): index for index in rest}
     keys = [names[name] for name in _KEY_NAMES if name in names]
     has_label = label is not None and loose(label) in names
-    if [name.casefold() for name in header[:2]] == DUMP_COLUMNS:
-        layout.kind = DUMP
-    elif not layout.time:
+    if not layout.time:
         pass
     elif "_value" in at and "_field" in at:
         ends = [at[name] for name in ("_measurement", "_field") if name in at]
@@ -81,7 +89,9 @@ def _time_kind(name: str, cells: Sequence[str]) -> str | None:
         return "moment" if any(len(rest) > 3 for rest in dates) else "date"
     if not is_named:
         return None
-    if sum(is_numeric_time(cell, "date" in name.casefold()) for cell in cells) > half:
+    # A spreadsheet's days, such as 45352.0104167, lie in the same range as seconds since a start.
+    may_be_days = "date" in name.casefold() or any(len(cell) > 10 for cell in cells)
+    if sum(is_numeric_time(cell, may_be_days) for cell in cells) > half:
         return "moment"
     return "other"
 

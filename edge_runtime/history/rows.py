@@ -1,11 +1,13 @@
 """Wide files as they stand: each row is one frame, and an empty cell is a missing sensor."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
-from edge_runtime.config.records import Floats, Gap, Reading, Rejected, Sample
+from edge_runtime.config.records import Reading, Rejected, Sample
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.history.source import Source
 from edge_runtime.history.spans import Spans
@@ -16,8 +18,8 @@ def row_samples(
     sources: Sequence[Source], sensors: Sequence[SensorConfig], spans: Spans, every: float | None
 ) -> Iterator[Sample]:
     """With `every`, a gap between timed rows counts as frames that were skipped."""
-    # Only categories and lists need the builder, which spreads them over several inputs.
-    builder = FrameBuilder(sensors) if any(s.map or s.max_length for s in sensors) else None
+    starts = [0, *accumulate(len(sensor.inputs) for sensor in sensors)]
+    spreaders = [_spreader(sensor) for sensor in sensors]
     time, seconds, is_first = -1.0, every or 1.0, True
     for source in sources:
         sheet, class_of = source.sheet, source.class_of
@@ -31,16 +33,17 @@ def row_samples(
                 if time > previous and not is_first:  # else the last gap is the best guess
                     seconds = time - previous
                 is_first = False
-            values: list[Reading] = [math.nan] * len(sensors)
+            values = [math.nan] * starts[-1]
             for cell, at, read in plan.sensors:
                 if cells[cell]:
                     reading = read(cells[cell])
-                    if type(reading) is float or type(reading) is tuple:
-                        values[at] = reading
-                    elif type(reading) is Rejected:
+                    if type(reading) is Rejected:
                         source.reject(names[cell], line, reading)
-            readings = _spread(builder, values) if builder else np.array(values, np.float32)
-            snapshot = row_snapshot(readings, max(time, 0.0), seconds)
+                    elif spread := spreaders[at]:
+                        values[starts[at] : starts[at + 1]] = spread(reading)
+                    elif type(reading) is float:
+                        values[starts[at]] = reading
+            snapshot = row_snapshot(np.array(values, np.float32), max(time, 0.0), seconds)
             if every and seconds > every:
                 snapshot = snapshot._replace(ticks=round(seconds / every))
             label = None if plan.label is None else class_of.get(cells[plan.label])
@@ -49,7 +52,15 @@ def row_samples(
             yield Sample(snapshot, label, label)
 
 
-def _spread(builder: FrameBuilder, values: list[Reading]) -> Floats:
-    for sensor, value in zip(builder.sensors, values, strict=True):
-        sensor.take(Gap.MISSING if value is math.nan else value, 0.0, 0.0)
-    return builder.snapshot(0.0, 0.0).readings
+def _spreader(sensor: SensorConfig) -> Callable[[Reading], list[float]] | None:
+    """What spreads a category or a list over its inputs. A number needs nothing."""
+    if not sensor.map and not sensor.max_length:
+        return None
+    builder = FrameBuilder([sensor])
+
+    @lru_cache(256)
+    def spread(reading: Reading) -> list[float]:
+        builder.sensors[0].take(reading, 0.0, 0.0)
+        return [float(value) for value in builder.snapshot(0.0, 0.0).readings]
+
+    return spread

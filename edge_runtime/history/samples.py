@@ -17,6 +17,7 @@ from edge_runtime.history.feeds import Feed, RecordingFeed, Scene, SheetFeed
 from edge_runtime.history.layout import DUMP, WIDE
 from edge_runtime.history.names import find_name
 from edge_runtime.history.options import FileOptions
+from edge_runtime.history.recorded_labels import RecordedLabels
 from edge_runtime.history.recording import is_recording
 from edge_runtime.history.rows import row_samples
 from edge_runtime.history.selection import select
@@ -81,6 +82,7 @@ class HistoryFiles:
             for sheet, series in self._chosen.sources.items()
         ]
         self._check_sensors()
+        self._recorded = RecordedLabels(self._recordings, model) if model else None
         self._every = (model.every if model else None) or options.every
         self._paced_rows = as_live
         self._feeds = self._open_feeds(as_live or bool(options.every), options)
@@ -100,7 +102,8 @@ class HistoryFiles:
         named = self._model.trigger if self._model else ()
         triggers = {at for at, s in enumerate(self.sensors) if s.name in named or not named}
         scene = Scene(FrameBuilder(self.sensors, self._every), triggers, self._spans)
-        return play(self._feeds, scene, self._step)
+        samples = play(self._feeds, scene, self._step)
+        return self._recorded.join(samples, self._spans) if self._recorded else samples
 
     def report(self) -> dict[str, Any]:
         """What was used and what was not. Rejected cells are known once the samples are read."""
@@ -114,6 +117,8 @@ class HistoryFiles:
                 f"no column for the sensor {name!r}, so it is missing throughout. {advice}"
                 for name, advice in self._chosen.absent.items()
             ]
+        if self._recorded and self._recorded.unusable:
+            notes.append(f"recorded labels that name no class or frame: {self._recorded.unusable}")
         if self._feeds and self._step and self._step != self._every:
             notes.append(f"frames are {format_duration(self._step)} apart; --every sets that")
         sheets = [source.sheet for source in self._sources]
@@ -167,7 +172,7 @@ class HistoryFiles:
             return []
         feeds: list[Feed] = [SheetFeed(source) for source in self._sources]
         if self._model:
-            feeds += [RecordingFeed(path, self._model, self._classes) for path in self._recordings]
+            feeds += [RecordingFeed(path, self._model) for path in self._recordings]
         return feeds
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.settings import MAX_INPUTS, SensorConfig
 from edge_runtime.history.column import MAX_CATEGORIES, Column, categories
-from edge_runtime.history.layout import HOME_ASSISTANT
+from edge_runtime.history.layout import DUMP, HOME_ASSISTANT, dump_column
 from edge_runtime.history.names import find_name, is_id_name
 from edge_runtime.history.options import FileOptions
 from edge_runtime.history.sheet import Sheet
@@ -73,7 +73,9 @@ def _match(
     for at, sensor in enumerate(configured):
         wanted = sensor.column or sensor.name
         for sheet, names in offered.items():
-            name = find_name(wanted, names) or (sensor.name if sensor.name in names else None)
+            name = find_name(
+                dump_column(sensor.name) if sheet.layout.kind == DUMP else wanted, names
+            )
             if name is not None:
                 chosen.sources[sheet][at] = name
             elif sheet in labels and find_name(wanted, [labels[sheet]]):
@@ -132,14 +134,12 @@ def _why_not(columns: list[Column], words: tuple[str, ...], is_wide: bool) -> st
 
 
 def _for_files(sensor: SensorConfig, options: FileOptions, sheets: list[Sheet]) -> SensorConfig:
+    own_names = {category.casefold(): category for category in sensor.categories}
     sensor = replace(
         sensor,
         missing_values=(*sensor.missing_values, *options.missing_values),
-        # A file may hold the category where the device sends a word for it.
-        map={
-            **sensor.map,
-            **{c.casefold(): c for c in sensor.categories if c.casefold() not in sensor.map},
-        },
+        # A file may hold the category where the device sends a word. The order is kept.
+        map={**sensor.map, **own_names, **sensor.map},
     )
     if any(sheet.layout.kind == HOME_ASSISTANT for sheet in sheets):
         return replace(sensor, on_change=True, max_age=None)

@@ -6,14 +6,13 @@ from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 
-from tqdm import tqdm
-
 from edge_runtime.config.errors import InputError
 from edge_runtime.history.clock import Clock
 from edge_runtime.history.column import Column
 from edge_runtime.history.layout import HOME_ASSISTANT, INFLUX, INFLUX_1, Layout, find_layout
 from edge_runtime.history.names import find_name, is_id_name
 from edge_runtime.history.options import FileOptions
+from edge_runtime.history.progress import progress
 from edge_runtime.history.table import MAX_COLUMNS, Table
 
 BATCH_CELLS = 20_000
@@ -36,6 +35,9 @@ class Sheet:
         self.row_count = 0
         self._options, self._labels = options, labels
         self.layout = self._find_layout(self.table.header, self.table.head)
+        header = {name.casefold() for name in self.table.header}
+        if {"entity_id", "state"} <= header and len(header) <= 3 and not self.layout.time:
+            raise InputError(f"{path} has no times. Home Assistant puts them in `last_changed`.")
         self.names = self._value_names()
         # Where rows have no time or id, bare separators are a row in which nothing was known.
         self._keeps_bare_rows = not (self.layout.time or any(map(is_id_name, self.names)))
@@ -116,10 +118,10 @@ class Sheet:
     def _survey(self) -> None:
         rows = self.rows()
         size = max(20, BATCH_CELLS // len(self.table.header))
-        with tqdm(desc=f"reading {self.path.name}", unit=" rows", delay=2, leave=False) as progress:
+        with progress(f"reading {self.path.name}", "rows") as bar:
             while batch := list(islice(rows, size)):
                 self._survey_batch(batch)
-                progress.update(len(batch))
+                bar.update(len(batch))
         if not self.row_count:
             raise InputError(f"{self.path} has no rows of data below a header. Export it again.")
         self.clock.settle()
@@ -150,10 +152,7 @@ class Sheet:
             self.columns[name].spellings = Counter()
 
     def _count_bare_tail(self) -> None:
-        """Spreadsheets leave bare separators below a table, so those are not rows...
-
-        ...unless labels are sparse and every sensor has gaps, when such rows are to be expected.
-        """
+        """Bare separators below a table are a spreadsheet's, unless every column has gaps."""
         if self._keeps_bare_rows and all(column.empty for column in self.columns.values()):
             self._keeps_bare_tail = True
             self.row_count = sum(1 for _ in self.rows())

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from edge_runtime.config.records import Reading, Rejected
 from edge_runtime.config.settings import SensorConfig
-from edge_runtime.history.cells import from_text
+from edge_runtime.history.cells import fold, from_text
 from edge_runtime.history.classes import Classes
 from edge_runtime.history.column import settle_decimals
 from edge_runtime.history.sheet import Names, Sheet
@@ -60,6 +61,12 @@ class Source:
 
     def _reader(self, at: int) -> CellReader:
         read = text_reader(self._sensors[at])
-        column = self.sheet.columns.get(self._series[at])
-        clean = column.cleaner() if column and self._is_number(at) else from_text
-        return read if clean is None else lambda cell: read(clean(cell))
+        if words := self._sensors[at].map:
+            spelled = {fold(word): word for word in words}
+            return lru_cache(256)(
+                lambda cell: read(spelled.get(fold(from_text(cell.strip())), cell))
+            )
+        clean = self.sheet.columns[self._series[at]].cleaner() if self._is_number(at) else None
+        if clean is None:
+            return read
+        return lambda cell: read(clean(cell))

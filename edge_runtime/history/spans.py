@@ -45,15 +45,15 @@ def read_spans(path: Path, options: FileOptions, classes: Classes) -> Spans:
     table = Table(path, [name for names in _COLUMNS for name in names])
     columns = _find_columns(table)
     filled = ((line, cells) for line, cells in table.rows() if any(cells))
-    rows = [(n, *(cells[at].strip() for at in columns)) for n, cells in islice(filled, MAX_SPANS)]
+    rows = [(n, [cells[at].strip() for at in columns]) for n, cells in islice(filled, MAX_SPANS)]
     if next(filled, None):
         raise InputError(f"{path} has more than {MAX_SPANS:,} rows, the limit. Use a label column.")
     clock = Clock(path, options.dates, options.zone)
-    clock.survey(time for _, start, end, _ in rows for time in (start, end))
+    clock.survey(time for _, (start, end, _) in rows for time in (start, end))
     clock.settle()
-    classes.add(Counter(label for *_, label in rows), str(path))
+    classes.add(Counter(label for _, (_, _, label) in rows), str(path))
     found = []
-    for line, start_text, end_text, spelling in rows:
+    for line, (start_text, end_text, spelling) in rows:
         clock.rewind()
         start, end = clock.read(start_text, line), clock.read(end_text, line)
         if end < start:

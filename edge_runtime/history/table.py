@@ -4,7 +4,7 @@ The shape is settled from the first lines alone. Rows are streamed, and can be r
 """
 
 import csv
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -102,8 +102,8 @@ class Table:
             self.notes["some rows end early; their last cells count as empty"] = None
         return (cells + [""] * width)[:width]
 
-    def _parse(self) -> Iterator[Line]:
-        lines = self._lines()
+    def _parse(self) -> Generator[Line, None, None]:
+        lines: Iterator[str] = self._lines()
         if self.separator == " ":
             lines = (line.strip() for line in lines)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
@@ -117,7 +117,7 @@ class Table:
                 f"{self.path}, line {line + 1}: {error}. Look for a quote that is not closed."
             ) from None
 
-    def _lines(self) -> Iterator[str]:
+    def _lines(self) -> Generator[str, None, None]:
         with self.path.open(encoding="utf-8-sig", newline="") as file:
             try:
                 while line := file.readline(MAX_LINE):
@@ -139,7 +139,7 @@ def _separator(head: list[str]) -> str:
     if stated[:4].casefold() == "sep=" and len(stated) > 4:
         return stated[4]
     lines = [line[:2000].strip("\r\n") for line in head[len(head) // 2 :]]
-    scores = {}
+    scores: dict[str, int] = {}
     for separator in SEPARATORS:
         if separator == " " and scores:
             break
@@ -181,7 +181,8 @@ def _find_header(rows: list[list[str]], valued: set[int], expected: set[str]) ->
         known = any(loose(name) in expected for name in names)
         return len(valued.intersection(names.values())), known, len(names)
 
-    best = max(range(min(len(rows), 50)), key=score)
+    starts = [cells[:3] for cells in rows[:50]]  # InfluxDB repeats a header, with other columns
+    best = max((at for at, start in enumerate(starts) if starts.index(start) == at), key=score)
     above_values, known, names = score(best)
     numbers = [cell.strip() for cell in rows[best] if is_value(cell)]
     if not valued or (known and len(rows[best]) > 1) or (above_values and names >= len(numbers)):
@@ -210,7 +211,9 @@ def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
     """R writes a different name before each row, and no column name above those."""
     return (
         all(len(cells) == len(header) + 1 for cells in rows)
-        and any(cells[-1].strip() for cells in rows)
+        and (not header[-1] or any(cells[-1].strip() for cells in rows))
         and len({cells[0] for cells in rows}) == len(rows)
-        and not any(is_value(cells[0]) and not cells[0].isdigit() for cells in rows)
+        and not any(
+            is_value(cells[0]) and not cells[0].removesuffix(".0").isdigit() for cells in rows
+        )
     )

@@ -1,0 +1,38 @@
+"""`edge-runtime dump`: a model's stored frames and labels as CSV."""
+
+import argparse
+import sqlite3
+import sys
+from pathlib import Path
+
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.load import load_config, pick_model
+from edge_runtime.history.dump import dump_header, dump_rows
+from edge_runtime.history.output import csv_writer
+from edge_runtime.history.progress import progress
+from edge_runtime.store.folder import StateFolder
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", type=Path)
+    parser.add_argument("--model", metavar="NAME", help="which model, if the config has several")
+    parser.add_argument("-o", "--output", metavar="OUT.csv", type=Path, required=True)
+    parser.add_argument("--labelled", action="store_true", help="only the frames with a label")
+
+
+def run(args: argparse.Namespace) -> int:
+    config = load_config(args.config, secrets=False)
+    model = pick_model(config, args.model)
+    folder = StateFolder(config.state_dir).model(model.name)
+    count = 0
+    with csv_writer(args.output, dump_header(model), [args.config, folder.labels_path]) as write:
+        try:
+            for row in progress("writing", "frames", dump_rows(folder, model, args.labelled)):
+                write(row)
+                count += 1
+        except sqlite3.Error as error:
+            raise InputError(
+                f"cannot read {folder.labels_path}, or sort its rows in TMPDIR: {error}."
+            ) from None
+    print(f"wrote {count:,} frames to {args.output}", file=sys.stderr)
+    return 0
