@@ -1,0 +1,98 @@
+import csv
+import json
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+from edge_runtime.cli.main import main
+
+HOSTILE = "<script>alert(1)</script>"
+
+
+@pytest.fixture
+def table(tmp_path):
+    """One column gives the class away; the other is noise."""
+    random = np.random.default_rng(0)
+    file = tmp_path / "rows.csv"
+    with file.open("w", newline="") as out:
+        writer = csv.writer(out)
+        writer.writerow(["key", HOSTILE, "label"])
+        for on in random.random(600) < 0.5:
+            writer.writerow([random.normal(8 * on), random.normal(), "on" if on else "off"])
+    return str(file)
+
+
+class Page(HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), set(), []
+        self.feed(file.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _ in attrs)
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def run(capsys, *words):
+    status = main([*map(str, words), "--json"])
+    return status, json.loads(capsys.readouterr().out)
+
+
+def test_the_report_finds_the_sensor_that_matters_and_its_outage(table, tmp_path, capsys):
+    evaluate = ("evaluate", table, "--label", "label", "--label-delay", 3)
+    status, report = run(
+        capsys,
+        *evaluate,
+        *("--fault", "offline sensors=key start=300 end=450", "--fault", "noise sensors=<*"),
+        *("--report", tmp_path / "report.html", "--min-accuracy", 0.95),
+    )
+    assert (status, report["passed"]) == (1, False)
+    assert report["available"] == pytest.approx(1 - 150 / 1200)
+
+    _, plain = run(capsys, *evaluate)
+    for score in ("errors", "log_loss", "baselines"):
+        assert report["without_faults"][score] == plain[score]
+
+    key, noise = report["what_if"]["sensors"]
+    assert (key["sensor"], noise["sensor"]) == ("key", HOSTILE)
+    assert key["cost"] > 0.3 > 0.05 > noise["cost"]
+    whole, half = report["what_if"]["availability"]
+    assert (whole["available"], half["available"]) == (1, 0.5)
+    assert half["accuracy"] == pytest.approx(whole["accuracy"] - key["cost"] / 2, abs=0.06)
+
+    during = [part for part in report["timeline"] if "key" in part["faults"]]
+    assert [part["first_row"] for part in during] == list(range(300, 450, 25))
+    assert np.mean([part["accuracy"] for part in during]) < 0.7
+    assert np.mean([part["accuracy"] for part in report["timeline"][-4:]]) > 0.9
+
+    page = Page(tmp_path / "report.html")
+    assert HOSTILE in page.text
+    assert f"{report['accuracy']:.1%}" in page.text
+    assert "svg" in page.tags
+    assert "script" not in page.tags
+    assert not page.attributes & {"src", "href"}
+
+
+def test_a_report_needs_no_file_and_no_broker(tmp_path, capsys):
+    file = tmp_path / "report.json"
+    options = ("--rows", 400, "--loss", 0.3, "--report", file, "--min-accuracy", 0.6)
+    status, report = run(capsys, "simulate", *options)
+    assert status == 0
+    assert json.loads(file.read_text()) == report
+    assert report["accuracy"] > report["baselines"]["majority"]["accuracy"] + 0.15
+
+
+def test_labels_that_never_arrive_teach_nobody(tmp_path, capsys):
+    late = ("--fault", "late_labels by=1h", "--report", tmp_path / "report.html")
+    _, report = run(capsys, "simulate", "--rows", 60, *late)
+    assert report["unanswered"] == 60
+    assert report["baselines"]["last_label"]["accuracy"] == 0
+
+
+def test_a_report_never_overwrites_the_data(table, capsys):
+    assert main(["evaluate", table, "--label", "label", "--report", table]) == 2
+    assert ".html or .json" in capsys.readouterr().err
