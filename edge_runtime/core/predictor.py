@@ -1,0 +1,126 @@
+"""An exported model in a user's own program. No torch."""
+
+import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Floats, Frame, stack
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.core.rows import Row, RowReader, each_row
+from edge_runtime.core.served import ServedModel
+from edge_runtime.sensing.frames import row_snapshot
+from edge_runtime.serving.network import Network, read_metadata
+
+
+class Classifier(ABC):
+    """The four ways to ask, which `Predictor` and `Learner` share.
+
+    Rows are frames in time order, `every` seconds apart. As in the gateway, there is no answer
+    before anything has been learned, or from hapnet when every sensor is missing.
+    """
+
+    _pipeline: Pipeline
+    _reader: RowReader
+
+    def __init__(self, every: float) -> None:
+        if not 0 < every < math.inf:
+            raise InputError(f"every = {every!r}: give the seconds between rows, above 0.")
+        self.every = every
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        """The order of an array's values."""
+        return self._pipeline.spec.sensors
+
+    @property
+    @abstractmethod
+    def classes(self) -> tuple[Any, ...]:
+        """The order of an array's probabilities."""
+
+    def predict(self, row: Row) -> Any:
+        """The likeliest class, or None when there is no answer."""
+        return self.predict_many([row])[0]
+
+    def predict_proba(self, row: Row) -> dict[Any, float]:
+        """Each class's probability, or an empty dict when there is no answer."""
+        answer = self._answers([row])[0]
+        return {} if answer is None else dict(zip(self.classes, answer.tolist(), strict=True))
+
+    def predict_many(self, rows: Iterable[Row]) -> list[Any]:
+        """`predict` for consecutive rows."""
+        classes = self.classes
+        answers = self._answers(each_row(rows))
+        return [None if answer is None else classes[answer.argmax()] for answer in answers]
+
+    def predict_proba_many(self, rows: Iterable[Row]) -> Floats:
+        """Probabilities [rows, classes] for consecutive rows, with NaN for no answer."""
+        answers = self._answers(each_row(rows))
+        table = np.full((len(answers), len(self.classes)), np.nan, np.float32)
+        for at, answer in enumerate(answers):
+            if answer is not None:
+                table[at] = answer
+        return table
+
+    def _answers(self, rows: Iterable[Row]) -> list[Floats | None]:
+        return [self._answer(readings) for readings in read_rows(self._reader, rows)]
+
+    def _answer(self, readings: Floats) -> Floats | None:
+        pipeline = self._pipeline
+        frame = self._next_frame(readings[: len(self.sensors)])
+        if pipeline.model is not None and len(readings) > len(self.sensors):
+            # A list longer than any that hapnet-pu was trained on does not fit the bound buffers.
+            batch = stack([frame.inputs._replace(readings=readings)])
+            probabilities: Floats = pipeline.model.predict_batch(batch)[0]
+            return probabilities
+        is_list = pipeline.spec.model == "hapnet-pu"  # for which even an empty row is evidence
+        return pipeline.predict(frame, has_evidence=is_list or None).probabilities
+
+    def _next_frame(self, readings: Floats) -> Frame:
+        time = self._pipeline.next_id * self.every
+        return self._pipeline.frame(row_snapshot(readings, time, self.every))
+
+
+class Predictor(Classifier):
+    """Serves an exported file. Each row that it is asked about is the next frame of one stream."""
+
+    def __init__(self, path: str | PathLike[str], *, every: float | None = None) -> None:
+        try:
+            graph = Path(path).read_bytes()
+            self.metadata = read_metadata(graph)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}. Name an exported .onnx file.") from error
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        super().__init__(float(self.metadata.get("every", 1.0)) if every is None else every)
+        self._spec = ModelSpec.from_dict(json.loads(self.metadata["spec"]))
+        self._model = ServedModel(Network(graph, self._spec, {}), self._spec, self._spec, version=1)
+        self._reader = RowReader(self._spec)
+        self.reset()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._spec.classes
+
+    def reset(self) -> None:
+        """Forget the earlier rows, before starting on another stream."""
+        self._pipeline = Pipeline(self._spec)
+        self._pipeline.serve(self._model)
+
+
+def read_rows(reader: RowReader, rows: Iterable[Row]) -> Sequence[Floats]:
+    """Read every row before any is used, so that a bad one leaves the stream where it was."""
+    table: list[Floats] = []
+    for row in rows:
+        try:
+            table.append(reader.read(row))
+        except InputError as error:
+            raise InputError(f"Row {len(table)}: {error}") from None
+    return table

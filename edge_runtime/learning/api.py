@@ -1,0 +1,223 @@
+"""The gateway's learning, for a user's own program. See docs/python-api.md."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from edge_runtime.config.errors import InputError, suggest
+from edge_runtime.config.load_model import load_model
+from edge_runtime.config.records import Floats, Frame, Inputs
+from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.config.table import Table
+from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.core.predictor import Classifier, read_rows
+from edge_runtime.core.rows import Row, RowReader, as_numbers, each_row, named_values, pad_missing
+from edge_runtime.learning.course import REPLAYED
+from edge_runtime.learning.online import OnlineModel
+from edge_runtime.learning.schedule import Example, to_examples
+from edge_runtime.models.export import export_file
+from edge_runtime.store.files import write_whole
+
+SETTINGS = (
+    *("model", "preset", "seed", "favour_rare"),
+    *("blocks", "dropout", "learning_rate", "copies", "recurrent"),
+)
+
+
+class Learner(Classifier):
+    """Learns from a stream of rows, and predicts through the same ONNX path as the gateway.
+
+    `classes` and `sensors` are fixed when given, and otherwise grow with the data. `settings` are
+    a model's keys in the config file. Predicting changes nothing; `update`, `fit` and `observe`
+    move the stream on.
+    """
+
+    def __init__(
+        self,
+        classes: Iterable[Hashable] = (),
+        sensors: Iterable[str] = (),
+        *,
+        base: Iterable[str] = (),
+        every: float = 1.0,
+        **settings: Any,
+    ) -> None:
+        super().__init__(every)
+        labels = _distinct("classes", classes, _class_name)
+        names = tuple(_distinct("sensors", sensors, str))
+        self._base = tuple(_distinct("base", base, str))
+        for name in self._base:
+            if names and name not in names:
+                raise InputError(f"base names {name!r}, which is no sensor. {suggest(name, names)}")
+        self._fixed_classes, self._fixed_sensors = bool(labels), bool(names)
+        self._labels: dict[str, Hashable] = {}  # the caller's own value for each class name
+        self._recent: deque[Example] = deque(maxlen=REPLAYED)
+        self._model: OnlineModel | None = None
+        self._pipeline = Pipeline(_empty_spec(settings))
+        self._reader = RowReader(self._pipeline.spec, warn_of_unknown=False)
+        self._grow(self._spec_for(names, labels), labels)
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return tuple(self._labels.values())
+
+    def fit(self, rows: Iterable[Row], labels: Iterable[Hashable]) -> Self:
+        """Carry on learning from rows in time order. A label of None or NaN is no label."""
+        rows, labels = list(each_row(rows)), list(labels)
+        if len(rows) != len(labels):
+            raise InputError(f"{len(rows)} rows, but {len(labels)} labels. Use None for no label.")
+        table, names = self._admit(rows, labels)
+        for readings, name in zip(table, names, strict=True):
+            self._learn(self._next_frame(readings), name)
+        self._flush()
+        return self
+
+    def update(self, row: Row | Frame, label: Hashable) -> None:
+        """Learn the stream's next row, or an earlier one that `observe` returned."""
+        if isinstance(row, Frame):
+            _, (name,) = self._admit([], [label])
+            self._learn(row._replace(inputs=_widen(row.inputs, self._pipeline.spec)), name)
+        else:
+            (readings,), (name,) = self._admit([row], [label])
+            self._learn(self._next_frame(readings), name)
+
+    def observe(self, row: Row) -> Frame:
+        """Take the stream's next row without a label. Give the result to `update` if one comes."""
+        (readings,), _ = self._admit([row], [])
+        return self._next_frame(readings)
+
+    def export(self, path: str | PathLike[str]) -> None:
+        """Write one ONNX file, for `Predictor`, `edge-runtime import` or plain onnxruntime."""
+        if self._model is None or not self._recent or len(self._labels) < 2:
+            raise InputError("There is nothing to export yet. Teach two classes or more first.")
+        self._flush()
+        write_whole(Path(path), export_file(self._model.trainer, {"every": str(self.every)}))
+
+    def _answers(self, rows: Iterable[Row]) -> list[Floats | None]:
+        if self._model is None:
+            return [None for _ in rows]
+        history, next_id = self._pipeline.history, self._pipeline.next_id
+        channels, memory = history.channels.copy(), history.memory.copy()
+        try:
+            return super()._answers(rows)
+        finally:
+            history.channels[:], history.memory[:] = channels, memory
+            self._pipeline.next_id = next_id
+
+    def _learn(self, frame: Frame, name: str | None) -> None:
+        if name is not None and self._model is not None:
+            target = self._pipeline.spec.classes.index(name)
+            self._model.learn(frame, target)
+            self._recent.append(Example(frame.id, frame.inputs, target))
+
+    def _flush(self) -> None:
+        if self._model is not None:
+            self._model.flush()
+
+    def _admit(
+        self, rows: list[Row], labels: list[Hashable]
+    ) -> tuple[Sequence[Floats], list[str | None]]:
+        """Read rows and labels and make room for their new names. Bad input changes nothing."""
+        names = [None if _is_absent(label) else _class_name(label) for label in labels]
+        known = dict(self._labels)
+        for name, label in zip(names, labels, strict=True):
+            if name is not None and name not in known:
+                if self._fixed_classes:
+                    raise InputError(f"{label!r} is not one of the classes. {suggest(name, known)}")
+                known[name] = _plain(label)
+        sensors = self.sensors if self._fixed_sensors else self._sensors_with(rows)
+        grown = None
+        if sensors != self.sensors or len(known) > len(self._labels):
+            grown = self._spec_for(sensors, known)
+        table = read_rows(RowReader(grown) if grown else self._reader, rows)
+        if any(len(readings) > len(sensors) for readings in table):
+            raise InputError(f"A list is longer than the {len(sensors)} sensors that were named.")
+        if grown:
+            self._grow(grown, known)
+        return table, names
+
+    def _sensors_with(self, rows: list[Row]) -> tuple[str, ...]:
+        sensors = dict.fromkeys(self.sensors)
+        for row in rows:
+            named = named_values(row)
+            if named is not None:
+                sensors.update(dict.fromkeys(named))
+            elif not sensors or self._pipeline.spec.model == "hapnet-pu":
+                slots = range(len(sensors), len(as_numbers(row)))
+                sensors.update(dict.fromkeys(f"x[{slot}]" for slot in slots))
+        return tuple(sensors)
+
+    def _spec_for(self, sensors: tuple[str, ...], labels: dict[str, Hashable]) -> ModelSpec:
+        if len(sensors) > MAX_INPUTS:
+            raise InputError(f"{len(sensors)} sensors are over the limit of {MAX_INPUTS}.")
+        if len(labels) > MAX_CLASSES:
+            raise InputError(
+                f"{len(labels)} classes are over the limit of {MAX_CLASSES}. "
+                "If the label is a measurement, group it into ranges."
+            )
+        base = tuple(name for name in sensors if name in self._base)
+        return replace(self._pipeline.spec, sensors=sensors, classes=tuple(labels), base=base)
+
+    def _grow(self, spec: ModelSpec, labels: dict[str, Hashable]) -> None:
+        """Move to a spec with more names, keeping the history and all that was learned."""
+        self._flush()
+        before, pipeline = self._pipeline, Pipeline(spec, self._pipeline.next_id)
+        kept = len(before.spec.sensors)  # new names come last, so old positions hold
+        pipeline.history.channels[:kept] = before.history.channels
+        pipeline.history.memory[:kept] = before.history.memory
+        if spec.sensors and spec.classes:
+            model = OnlineModel(spec)
+            model.pipeline = pipeline
+            if self._model is not None and self._recent:
+                model.trainer.restore(before.spec, self._model.trainer.state())
+                recent = [row._replace(inputs=_widen(row.inputs, spec)) for row in self._recent]
+                model.trainer.remember(to_examples(recent))
+                model.serve_weights()
+            self._model = model
+        self._pipeline, self._labels = pipeline, labels
+        self._reader = RowReader(spec, warn_of_unknown=self._fixed_sensors)
+
+
+def _widen(inputs: Inputs, spec: ModelSpec) -> Inputs:
+    """An earlier frame's inputs, with the sensors and classes that came since as missing."""
+    sizes = len(spec.sensors), len(spec.sensors), len(spec.classes)
+    return Inputs(*map(pad_missing, inputs, sizes))
+
+
+def _empty_spec(settings: dict[str, Any]) -> ModelSpec:
+    """The settings, checked by the config file's own rules, with no sensors or classes yet."""
+    place = Path("Learner")
+    Table(settings, place).allow(SETTINGS)
+    stand_ins = {"classes": ["a", "b"], "sensors": {"x": {"topic": "x"}}}
+    spec = load_model("learner", Table({**settings, **stand_ins}, place)).spec
+    return replace(spec, sensors=(), classes=())
+
+
+def _distinct(what: str, values: Iterable[Any], name_of: Callable[[Any], str]) -> dict[str, Any]:
+    listed = list(values)
+    by_name = {name_of(value): _plain(value) for value in listed}
+    if isinstance(values, str) or len(by_name) < len(listed):
+        raise InputError(f"{what} must be a list of different names, like ['a', 'b'].")
+    return by_name
+
+
+def _plain(label: Any) -> Any:
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def _is_absent(label: Any) -> bool:
+    return label is None or (isinstance(label, float | np.floating) and math.isnan(label))
+
+
+def _class_name(label: Any) -> str:
+    """1 and 1.0 are one class: a column of whole numbers turns to floats once it holds a NaN."""
+    label = _plain(label)
+    if not isinstance(label, str | int | float):
+        raise InputError(f"A label is a text, a number or None, not {label!r:.40}.")
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
