@@ -40,7 +40,7 @@ class Rows(NamedTuple):
     sensors: Sequence[SensorConfig]
     classes: tuple[str, ...]
     samples: Callable[[], Iterable[Sample]]
-    count: int | None
+    length: int | None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -122,7 +122,7 @@ def _publish(
         healthy = steps_of(rows.samples(), rows.sensors, args.label_delay)
         steps = scenario.apply(healthy, names, rows.classes)
         steps = _with_nulls(steps, names) if args.say_missing else steps
-        encoder, count = Encoder(rows.sensors, model.trigger if model else ()), rows.count
+        encoder, count = Encoder(rows.sensors, model.trigger if model else ()), rows.length
         tally = Tally(rows.classes, every_row_counts=bool(model and model.trigger))
     with connected(broker) as client, suppress(KeyboardInterrupt):  # Ctrl-C still gets its result
         player = Player(client, encoder.encode if encoder else encode_raw, model, args.speed)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,7 @@ def simulated_samples(
 
 def _levels(
     sensor: SensorConfig, classes: int, is_room: bool, random: np.random.Generator
-) -> tuple[NDArray[np.float64], float]:
+) -> tuple[NDArray[np.floating[Any]], float]:
     if sensor.map:
         return random.permutation(classes) % len(sensor.categories) * 1.0, WRONG_CATEGORY
     if is_room and sensor.name in ROOM_LEVELS and not sensor.range:
@@ -69,4 +70,4 @@ def _cells(
         category = random.integers(count) if random.random() < noise else mean
         return [float(index == category) for index in range(count)]
     values = random.normal(mean, noise, count)
-    return (values.clip(*sensor.range) if sensor.range else values).tolist()  # type: ignore[no-any-return]
+    return list(values.clip(*sensor.range) if sensor.range else values)

@@ -114,7 +114,7 @@ class SensorFault(Fault):
         """Put what `change` returns in place of each struck sensor's messages."""
         if not struck:
             return
-        messages = []
+        messages: list[Message] = []
         for message in step.messages:
             if message.sensor in struck:
                 messages.extend(change(message))

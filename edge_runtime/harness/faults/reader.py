@@ -96,7 +96,7 @@ def _fault(table: Table) -> Fault:
         table.fail(kind, str(error))
 
 
-def _setting(table: Table, key: str) -> object:
+def _setting(table: Table, key: str) -> Any:
     value = table.values[key]
     if key == "sensors":
         return table.texts(key) or table.fail(key, "is empty. Leave it out to mean every sensor.")

@@ -1,7 +1,7 @@
 """A report as one HTML file with no script and no link. This does the charts' geometry."""
 
 import math
-from collections import Counter
+import os
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -10,8 +10,9 @@ import jinja2
 
 from edge_runtime.config.durations import format_duration
 
-MOST_LANES = 24  # the timeline shows the sensors that were struck most
-MOST_BARS = 12  # the rest are folded away
+MOST_LANES = 16  # the timeline shows the struck sensors that matter most
+LONGEST_NAME = 19
+MOST_BARS = 8  # the rest are folded away
 # Fifteen colours cannot be told apart, so the timeline has one for each family of faults.
 FAMILIES = {
     **dict.fromkeys(("loss", "outage", "offline"), "silent"),
@@ -62,7 +63,7 @@ def render(report: dict[str, Any], title: str) -> str:
         name: list(zip(middles, (part[name] for part in slices), strict=True))
         for name in ("last_label", "majority", "without_faults", "accuracy", "available")
     }
-    lanes = _lanes(slices, rows)
+    lanes = _lanes(slices, rows, [sensor["sensor"] for sensor in what_if["sensors"]])
     return template.render(
         report=report,
         title=title,
@@ -91,12 +92,10 @@ def _floor(shares: Sequence[float | None]) -> float:
     return min(0.8, math.floor(min((s for s in shares if s is not None), default=0) * 5) / 5)
 
 
-def _lanes(slices: list[dict[str, Any]], rows: int) -> list[dict[str, Any]]:
+def _lanes(slices: list[dict[str, Any]], rows: int, ranking: list[str]) -> list[dict[str, Any]]:
     cells: dict[str, list[dict[str, Any]]] = {}
-    strikes: Counter[str] = Counter()
     for part in slices:
         for sensor, kinds in part["faults"].items():
-            strikes[sensor] += sum(kinds.values())
             cells.setdefault(sensor, []).append(
                 {
                     "start": part["first_row"] / rows,
@@ -107,7 +106,20 @@ def _lanes(slices: list[dict[str, Any]], rows: int) -> list[dict[str, Any]]:
                     + f" of {part['rows']} rows",
                 }
             )
-    return [{"sensor": sensor, "cells": cells[sensor]} for sensor, _ in strikes.most_common()]
+    shared = len(os.path.commonprefix(list(cells)))  # noqa: RUF071 (names, not paths)
+    return [
+        {"sensor": sensor, "name": _shorten(sensor, shared), "cells": cells[sensor]}
+        for sensor in ranking or cells
+        if sensor in cells
+    ]
+
+
+def _shorten(name: str, shared: int) -> str:
+    """Cuts the start that all names share first, and then the middle."""
+    if len(name) > LONGEST_NAME and shared > 1:
+        name = "…" + name[min(shared, len(name) - LONGEST_NAME + 1) :]
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
 def _marks(slices: list[dict[str, Any]], rows: int) -> list[tuple[float, str]]:

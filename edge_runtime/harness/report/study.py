@@ -75,8 +75,11 @@ class Study:
         )
         title = "with faults" if scenario.faults else "without faults"
         for step in tqdm(steps, title, rows, leave=False, unit=" rows", disable=None):
-            truth = step.origin.truth if step.origin else None
-            snapshot = receiver.receive(step)
+            assert step.origin
+            snapshot, truth, _ = step.origin
+            missing = len(self.sensors) - len(step.messages)
+            if scenario.faults:  # a healthy row would come out of the decoder as it went in
+                snapshot, missing = receiver.receive(step), len(receiver.builder.missing)
             prediction = model.predict(snapshot)
             if probes and truth is not None:
                 served, inputs = model.pipeline.model, prediction.frame.inputs
@@ -84,7 +87,7 @@ class Study:
             if observe:
                 observe(Sample(snapshot, truth, step.label), prediction)
             scores.add(Sample(snapshot, truth, None), prediction)
-            timeline.add(step, len(receiver.builder.missing), scores)
+            timeline.add(step, missing, scores)
             if step.label is not None:
                 late.put((prediction.frame, step.label), step, step.label_wait)
             for frame, label in late.due(step):
