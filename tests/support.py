@@ -17,16 +17,18 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from edge_runtime.cli.status import read_status
 from edge_runtime.config.load import load_config
+from edge_runtime.store.folder import StateFolder
 
 MOSQUITTO = shutil.which("mosquitto")
 
 
 def wait_for(condition, timeout=90, what=None):
     """The first truthy result of `condition`. The timeout only ends a test that has failed."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.001
     while not (result := condition()):
         assert time.monotonic() < deadline, f"timed out: {what() if what else condition}"
-        time.sleep(0.02)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.05)
     return result
 
 
@@ -116,11 +118,11 @@ class Gateway:
         self._command = [*command, "run", config]
 
     def start(self, wait=True):
-        before = self.log.count("ready")
+        before = self.log.count("is ready")
         with self._log.open("a") as log:
             self.process = subprocess.Popen(self._command, stderr=log, env=self._env)
         if wait:
-            self.wait_for(lambda: self.log.count("ready") > before)
+            self.wait_for(lambda: self.log.count("is ready") > before)
         return self
 
     def wait_for(self, condition):
@@ -137,6 +139,14 @@ class Gateway:
     def status(self, model=None):
         status = read_status(load_config(self.config, secrets=False))
         return status["models"][model] if model else status
+
+    def folder(self, model):
+        return StateFolder(load_config(self.config, secrets=False).state_dir).model(model)
+
+    def labels(self, model):
+        """The stored class of each labelled frame, by its id."""
+        with self.folder(model).labels() as labels:
+            return {row.frame.id: row.name for row in labels.after(0)}
 
     def learner(self):
         """The learner's process, while there is one."""

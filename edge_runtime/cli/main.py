@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -29,13 +30,15 @@ COMMANDS = {
     "export": "write a model as one ONNX file (also: python -m export)",
 }
 # Libraries load the optional extras' modules late; say which extra brings each.
-EXTRAS = {"torch": "learn", "onnx": "learn", "onnxscript": "learn", "amqtt": "demo"}
+EXTRAS = {"torch": "learn", "onnx": "learn", "jinja2": "learn", "amqtt": "demo", "rich": "demo"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     # The arrays are tiny: a thread pool would only cost memory and idle CPU.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # topics need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("edge_runtime").setLevel(logging.INFO)
     try:

@@ -49,8 +49,8 @@ class Scores:
         self._label_delay = label_delay
         self._late: deque[tuple[int, int]] = deque()
         self._taught = [0] * k
-        self._guesses: dict[str, int | None] = {"majority": None, "last_label": None}
-        self._guessed_right = dict.fromkeys(self._guesses, 0)
+        self.guesses: dict[str, int | None] = {"majority": None, "last_label": None}
+        self._guessed_right = dict.fromkeys(self.guesses, 0)
 
     def add(self, sample: Sample, prediction: Prediction) -> None:
         if sample.truth is not None:
@@ -58,7 +58,7 @@ class Scores:
         if sample.label is not None:
             self._late.append((self.rows + self._label_delay, self._index[sample.label]))
         if self._late and self._late[0][0] == self.rows:
-            self._teach_baselines(self._late.popleft()[1])
+            self.teach(self._late.popleft()[1])
         self.rows += 1
 
     def summary(self) -> dict[str, Any]:
@@ -87,7 +87,7 @@ class Scores:
         }
 
     def _score(self, truth: int, prediction: Prediction) -> None:
-        for name, guess in self._guesses.items():
+        for name, guess in self.guesses.items():
             self._guessed_right[name] += guess == truth
         label, probabilities = prediction.label, prediction.probabilities
         if label is None or probabilities is None:
@@ -100,12 +100,12 @@ class Scores:
         bin_index = min(int(confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)
         self._overconfidence[bin_index] += confidence - (label == truth)
 
-    def _teach_baselines(self, label: int) -> None:
+    def teach(self, label: int) -> None:
         self._taught[label] += 1
-        majority = self._guesses["majority"]
+        majority = self.guesses["majority"]
         if majority is None or self._taught[label] > self._taught[majority]:
             majority = label
-        self._guesses = {"majority": majority, "last_label": label}
+        self.guesses = {"majority": majority, "last_label": label}
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -1,4 +1,4 @@
-"""When the live learner saves a version: promptly at first, and sparing the SD card in the long run.
+"""When the live learner saves a version: promptly at first, and later sparing the SD card.
 
 Labels are durable without it, so saving later risks nothing. It only serves new weights later.
 """

@@ -119,14 +119,14 @@ def _export_in_child(trainer: "Trainer") -> bytes:
             _die_with(parent)
             from edge_runtime.learning.training import export_trainer
 
-            with open(writing, "wb") as pipe:
+            with os.fdopen(writing, "wb") as pipe:
                 pipe.write(export_trainer(trainer))
             os._exit(0)
         except BaseException as error:
             print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
             os._exit(1)
     os.close(writing)
-    with open(reading, "rb") as pipe:
+    with os.fdopen(reading, "rb") as pipe:
         graph = pipe.read()
     if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
         sys.exit(status)

@@ -1,4 +1,4 @@
-"""`train`: frames from history files join the stored labels, and all are learned."""
+"""Work on a state folder that needs torch and no gateway: `train` and `export`."""
 
 import hashlib
 import struct
@@ -13,12 +13,14 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.layout import Layout
 from edge_runtime.core.pipeline import Pipeline
 from edge_runtime.learning.course import Course
-from edge_runtime.learning.trainer import Trainer
-from edge_runtime.models.export import export_graph
-from edge_runtime.store.folder import LABELS_SHARE, StateFolder
+from edge_runtime.learning.trainer import Trainer, build_trainer
+from edge_runtime.models.export import export_file, export_graph
+from edge_runtime.store.exchange import resume_metadata
+from edge_runtime.store.folder import LABELS_SHARE, ModelFolder, StateFolder
 from edge_runtime.store.labels import Labelled
 from edge_runtime.store.packing import StoredFrame, pack
 from edge_runtime.store.summary import count_labels
+from edge_runtime.store.versions import Version
 
 STORED_AT_ONCE = 10_000
 
@@ -54,6 +56,19 @@ def train(
             labels.prune(int(model.max_disk * LABELS_SHARE))
         counts = count_labels(labels, course.cursor, model.spec.classes)
         return {"labels_added": added, **counts, "model_version": course.number}
+
+
+def export_version(folder: ModelFolder, version: Version | None, model: ModelConfig) -> bytes:
+    """A self-contained file of `version`, with the sensors and classes that `model` has today."""
+    spec, period = model.spec, {"every": str(model.every)} if model.every else {}
+    if version is None or not version.state:
+        return export_file(build_trainer(spec), period)
+    trainer = build_trainer(spec if version.resumes(spec) else version.spec)
+    trainer.restore(version.spec, version.state)
+    with folder.labels() as labels:
+        last = labels.newest_live(version.cursor)
+    metadata = resume_metadata(trainer.spec, trainer.state(), last.frame.id if last else None)
+    return export_file(trainer, metadata | period)
 
 
 def export_trainer(trainer: Trainer) -> bytes:

@@ -87,6 +87,7 @@ class FrameWriter:
             path = self._unsynced.pop()
             if path.exists():
                 sync(path)
+        self.needs_pruning = False
         closed = self._log.names()[:-1]
         readable = {segment.path.name: segment for segment in self._log.segments()}
         room = self._max_bytes * (1 - 1 / SEGMENTS_PER_CAP)
@@ -104,6 +105,7 @@ class FrameWriter:
     def _start_segment(self, first_id: int, run: int, uptime: float = 0.0) -> None:
         self._path = self._log.folder / segment_name(first_id)
         self._run, self._began, self._size, self._overflowed = run, uptime, 0, False
+        self.needs_pruning = True
         self._queue(encode_header(self._layout, run))
 
     def _queue(self, content: bytes) -> None:

@@ -25,8 +25,7 @@ def join(label: Label, frames: FrameLog, model: ModelConfig, uptime: float) -> I
         weight = RANGE_WORTH / max(RANGE_WORTH, sum(len(ids) for _, ids in spans))
         found = (frame for segment, ids in spans for frame in segment.frames(ids.start, ids.stop))
     elif label.time is not None:
-        reach = max(model.every, LEAST_REACH) if model.every else TRIGGER_REACH
-        found = iter([frames.nearest(label.time, reach)])
+        found = iter([frames.nearest(label.time, reach(model))])
     else:
         found = iter([frames.get(label.id or 0)])
     joined = expired = False
@@ -38,6 +37,10 @@ def join(label: Label, frames: FrameLog, model: ModelConfig, uptime: float) -> I
             yield Labelled(frame, label.name, weight)
     if not joined:
         raise _why_not(label, frames, model, expired)
+
+
+def reach(model: ModelConfig) -> float:
+    return max(model.every, LEAST_REACH) if model.every else TRIGGER_REACH
 
 
 def _why_not(label: Label, frames: FrameLog, model: ModelConfig, expired: bool) -> Unusable:

@@ -134,6 +134,8 @@ class Versions:
         return number
 
     def prune(self, max_bytes: int) -> None:
+        if not self.numbers():
+            return
         with locked(self.folder):
             numbers = self.numbers()
             fitting = max_bytes // self.path(numbers[-1]).stat().st_size

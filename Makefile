@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The torch builds that are tested, and that bring no CUDA. Later aarch64 ones crash on a Pi 4.
+ifeq ($(shell uname -m),aarch64)
+TORCH := torch==2.9.1
+else
+TORCH := torch==2.13.0
+endif
+# PyPI's x86 Linux torch comes with gigabytes of CUDA. To skip those, name a CPU-only index here.
+PIP_FLAGS ?=
+
+.PHONY: demo test lint bench-install clean
+
+demo: .venv/.demo
+	$(BIN)/edge-runtime demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench-install: .venv/.bench
+
+.venv/.%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(PIP_FLAGS) $(TORCH) --editable '.[$*]'
+	touch $@
+
+clean:
+	rm -rf .venv build *.egg-info

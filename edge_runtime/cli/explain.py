@@ -1,0 +1,47 @@
+import argparse
+import json
+
+from edge_runtime.cli.state_options import add_model_arguments, moment, open_model
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.times import format_moment
+from edge_runtime.core.explain import explain
+from edge_runtime.core.layout import Layout, Relayout
+from edge_runtime.store.join import reach
+from edge_runtime.store.loading import load_served
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--id", type=int, help="a prediction's id; default: the newest")
+    choice.add_argument("--time", type=moment, help="the prediction nearest this time")
+    parser.add_argument("--json", action="store_true")
+
+
+def run(args: argparse.Namespace) -> None:
+    state, model = open_model(args)
+    folder = state.model(model.name)
+    served, frames = load_served(folder.versions, model.spec), folder.frames()
+    if served is None:
+        raise InputError(f"{model.name} has learned nothing yet. Send it some labels.")
+    if args.time is not None:
+        stored = frames.nearest(args.time, reach(model))
+    else:
+        stored = frames.newest() if args.id is None else frames.get(args.id)
+    if stored is None:
+        raise InputError(f"{model.name} has no such frame. Frames are kept for `label_window`.")
+    inputs = Relayout(stored.layout, Layout.of(model.spec))(stored.frame.inputs)
+    index, influence = explain(served, model.sensors, inputs)
+    label = model.spec.classes[index]
+    if args.json:
+        about = {"id": stored.id, "time": stored.time, "served": stored.served}
+        print(
+            json.dumps(
+                {**about, "label": label, "model_version": served.version, "influence": influence}
+            )
+        )
+        return
+    print(f"At {format_moment(stored.time)}, {stored.served or 'no answer'} was served.")
+    print(f"Version {served.version} says {label}. Each sensor adds to that probability:")
+    for name, fall in influence.items():
+        print(f"  {fall:+7.1%}  {name}")

@@ -1,0 +1,27 @@
+import argparse
+import sys
+from pathlib import Path
+
+from edge_runtime.cli.state_options import add_model_arguments, open_model
+from edge_runtime.store.files import write_whole
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.onnx")
+
+
+def run(args: argparse.Namespace) -> None:
+    state, model = open_model(args)
+    folder = state.model(model.name)
+    version = folder.versions.newest()
+    if version is not None and version.graph and not version.weights:  # imported, and as it came
+        content = version.graph
+    else:
+        from edge_runtime.learning.training import export_version  # loads torch
+
+        content = export_version(folder, version, model)
+    write_whole(args.output, content)
+    if version is None or not version.graph:
+        print(f"{model.name} has learned nothing yet: this is an untrained model.", file=sys.stderr)
+    print(f"Wrote {args.output}: {model.name}, version {version.number if version else 0}.")

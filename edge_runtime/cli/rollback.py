@@ -1,0 +1,53 @@
+import argparse
+
+from edge_runtime.cli.state_options import add_model_arguments, moment, open_model
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.times import format_moment
+from edge_runtime.gateway.contact import ask_gateway
+from edge_runtime.store.folder import VERSIONS_SHARE, ModelFolder
+from edge_runtime.store.rollback import roll_back, withdraw
+from edge_runtime.store.summary import list_versions
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--list", action="store_true", help="show the kept versions, and stop")
+    choice.add_argument("--to", type=int, metavar="VERSION", help="default: the one before")
+    choice.add_argument(
+        "--withdraw",
+        nargs=2,
+        type=moment,
+        metavar=("FROM", "TO"),
+        help="unlearn the labels on the frames between two times",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    state, model = open_model(args)
+    folder = state.model(model.name)
+    if args.list:
+        for each in list_versions(folder.versions):
+            source = f" to {each['restores']}" if each["restores"] else ""
+            print(f"{each['version']:8}  {format_moment(each['time'])}  {each['origin']}{source}")
+        return
+    if args.withdraw:
+        ask_gateway(state)  # labels that it still holds in memory must be withdrawn too
+        print(f"{model.name}: {_withdraw(folder, *args.withdraw)}")
+    else:
+        source, number = roll_back(folder, args.to)
+        print(f"{model.name}: version {source} is back, as version {number}.")
+    folder.versions.prune(int(model.max_disk * VERSIONS_SHARE))
+    ask_gateway(state)
+
+
+def _withdraw(folder: ModelFolder, start: float, end: float) -> str:
+    if end < start:
+        raise InputError("--withdraw: FROM is later than TO.")
+    count, restored = withdraw(folder, start, end) if folder.labels_path.exists() else (0, None)
+    if not count and restored is None:
+        raise InputError(f"no label lies between {format_moment(start)} and {format_moment(end)}.")
+    if restored is None:
+        return f"{count} labels withdrawn. None of them had been learned."
+    basis = f"version {restored}" if restored else "nothing"
+    return f"{count} labels withdrawn. The gateway, or `train`, relearns the rest from {basis}."

@@ -1,0 +1,33 @@
+import argparse
+import asyncio
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from edge_runtime.config.load import load_config
+from edge_runtime.config.settings import Config
+from edge_runtime.gateway.app import Gateway
+from edge_runtime.store.folder import StateFolder
+
+SWITCH_INTERVAL = 0.001  # the longest that a busy helper thread may hold up a prediction
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", type=Path)
+
+
+def run(args: argparse.Namespace) -> None:
+    config = load_config(args.config)
+    state = StateFolder(config.state_dir)
+    state.path.mkdir(parents=True, exist_ok=True)
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    with state.as_gateway():
+        # A full or read-only disk must not stop predictions. The first frame reports it.
+        with suppress(OSError):
+            state.prepare()
+        asyncio.run(_serve(config, state))
+
+
+async def _serve(config: Config, state: StateFolder) -> None:
+    gateway = Gateway(config, state)
+    await gateway.run()

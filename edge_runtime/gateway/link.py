@@ -1,0 +1,198 @@
+"""One MQTT connection, driven by the event loop, that keeps coming back.
+
+Only the loop's thread touches the client, except while `connect` runs in a thread of its own.
+Messages are handled after paho has returned, so no exception of ours ever passes through it.
+"""
+
+import asyncio
+import select
+import socket
+import ssl
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from paho.mqtt.client import MQTTMessage
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edge_runtime.config.settings import BrokerConfig
+from edge_runtime.gateway.client import CONNECT_TIMEOUT, KEEPALIVE, describe_failure, new_client
+from edge_runtime.gateway.problems import Problems
+
+FIRST_RETRY, LONGEST_RETRY = 0.25, 5.0
+STEADY_AFTER = 30.0  # a connection that ends sooner does not reset the back-off
+SUSPICIOUS_DROPS = 4
+FILTERS_AT_ONCE = 100  # some brokers limit a packet's size
+
+
+class Link:
+    def __init__(
+        self, broker: BrokerConfig, client_id: str, problems: Problems, *, durable: bool = False
+    ) -> None:
+        self.client = new_client(broker, client_id, durable=durable)
+        self.connected = False
+        self.subscribed = asyncio.Event()
+        self._broker, self._problems, self._qos = broker, problems, int(durable)
+        self._loop = asyncio.get_running_loop()
+        self._socket: Any = None
+        self._inbox: list[MQTTMessage] = []
+        self._answer: ReasonCode | None = None
+        self._ended = asyncio.Event()
+        self._unconfirmed: dict[int | None, Sequence[str]] = {}
+        self.client.on_message = lambda _client, _data, message: self._inbox.append(message)
+        self.client.on_connect = self._on_connect
+        self.client.on_subscribe = self._on_subscribe
+        self.client.on_socket_close = self._on_socket_close
+
+    def filters(self) -> Sequence[str]:
+        raise NotImplementedError
+
+    def read(self) -> None:
+        """Handle what has arrived, by calling `next_message`."""
+        raise NotImplementedError
+
+    def opened(self, session_present: bool) -> None:
+        """The broker has accepted us, and the subscriptions are on their way."""
+
+    def closed(self) -> None:
+        """The connection has ended."""
+
+    async def run(self) -> None:
+        delay, drops = FIRST_RETRY, 0
+        while True:
+            began = self._loop.time()
+            failure = await self._hold_connection()
+            if self._loop.time() - began > STEADY_AFTER:
+                delay, drops = FIRST_RETRY, 0
+            if failure is None:
+                drops += 1
+                failure = f"lost the broker at {self._broker.host}:{self._broker.port}."
+                if drops >= SUSPICIOUS_DROPS:
+                    failure += " Is a copy of this state folder, identity.json included, in use?"
+            self._problems.report("broker", f"{failure} Retrying.")
+            await asyncio.sleep(delay)
+            delay = min(2 * delay, LONGEST_RETRY)
+
+    def next_message(self) -> MQTTMessage | None:
+        """None once all that has arrived is read."""
+        while self._socket is not None:
+            self.client.loop_read()
+            if self._inbox:
+                return self._inbox.pop(0)
+            if not self._has_input():
+                break
+        self.send_queued()
+        return self._inbox.pop(0) if self._inbox else None
+
+    def send_queued(self) -> None:
+        """Call after anything that sends, since the socket may not have taken all of it."""
+        if self._socket is not None and self.client.want_write():
+            self._loop.add_writer(self._socket, self._on_writable)
+
+    def keep_alive(self) -> None:
+        if self._socket is not None:
+            self.client.loop_misc()
+            self.send_queued()
+
+    def disconnect(self) -> None:
+        if self.connected:
+            self.read()  # closing with unread input resets the connection, and loses our last words
+            self.client.disconnect()
+
+    def watch(self, wanted: bool) -> None:
+        """Whether arriving data wakes the loop."""
+        if self._socket is not None and wanted:
+            self._loop.add_reader(self._socket, self.read)
+        elif self._socket is not None:
+            self._loop.remove_reader(self._socket)
+
+    async def _hold_connection(self) -> str | None:
+        """Why connecting failed, or None once a working connection has ended."""
+        self._answer = None
+        self._ended.clear()
+        if error := await self._connect_in_thread():
+            return describe_failure(self._broker, error)
+        self._socket = self.client.socket()
+        if self._socket is not None:
+            self.watch(True)
+            self.send_queued()
+            timeout = self._loop.call_later(CONNECT_TIMEOUT, self._give_up_if_unanswered)
+            await self._ended.wait()
+            timeout.cancel()
+        if self._answer is None or self._answer.is_failure:
+            return describe_failure(self._broker, self._answer)
+        return None
+
+    async def _connect_in_thread(self) -> Exception | None:
+        """DNS and TLS can block for long. A daemon thread holds up neither frames nor an exit."""
+        done, errors = asyncio.Event(), []
+
+        def connect() -> None:
+            try:
+                self.client.connect(self._broker.host, self._broker.port, KEEPALIVE)
+            except (OSError, ValueError) as error:
+                errors.append(error)
+            with suppress(RuntimeError):  # the loop has closed meanwhile
+                self._loop.call_soon_threadsafe(done.set)
+
+        threading.Thread(target=connect, daemon=True).start()
+        await done.wait()
+        return errors[0] if errors else None
+
+    def _give_up_if_unanswered(self) -> None:
+        if self._answer is None and self._socket is not None:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    def _has_input(self) -> bool:
+        if self._socket is None:
+            return False
+        if isinstance(self._socket, ssl.SSLSocket) and self._socket.pending():
+            return True
+        poller = select.poll()
+        poller.register(self._socket, select.POLLIN)
+        return bool(poller.poll(0))
+
+    def _on_writable(self) -> None:
+        self.client.loop_write()
+        if self._socket is not None and not self.client.want_write():
+            self._loop.remove_writer(self._socket)
+
+    def _on_connect(self, _client: Any, _data: Any, flags: Any, code: ReasonCode, _: Any) -> None:
+        self._answer = code
+        if not code.is_failure:
+            self._loop.call_soon(self._subscribe, flags.session_present)
+
+    def _subscribe(self, session_present: bool) -> None:
+        if self._socket is None:
+            return
+        self.connected = True
+        self._problems.clear("broker")
+        filters = self.filters()
+        self._unconfirmed = {}
+        for start in range(0, len(filters), FILTERS_AT_ONCE):
+            some = filters[start : start + FILTERS_AT_ONCE]
+            self._unconfirmed[self.client.subscribe([(each, self._qos) for each in some])[1]] = some
+        self.opened(session_present)
+        self.send_queued()
+
+    def _on_subscribe(self, _client: Any, _data: Any, mid: int, codes: list[Any], _: Any) -> None:
+        for topic, code in zip(self._unconfirmed.pop(mid, ()), codes, strict=False):
+            if code.is_failure:
+                refusal = f"the broker refused a subscription to {topic!r}. Check its access list."
+                self._problems.report(f"subscription to {topic}", refusal)
+            else:
+                self._problems.clear(f"subscription to {topic}")
+        if not self._unconfirmed:
+            self.subscribed.set()
+
+    def _on_socket_close(self, *_: Any) -> None:
+        if self._socket is None or self._loop.is_closed():
+            return
+        self._loop.remove_reader(self._socket)
+        self._loop.remove_writer(self._socket)
+        self._socket, self.connected = None, False
+        self.subscribed.clear()
+        self._ended.set()
+        self.closed()

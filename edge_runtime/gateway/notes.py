@@ -1,0 +1,78 @@
+"""What a model carries over a restart besides its weights: history, gaps, state and counters.
+
+Notes are written every few minutes. The frames stored since then bring the history up to date.
+"""
+
+import time
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from edge_runtime.core.layout import Relayout
+from edge_runtime.gateway.label_desk import LabelDesk
+from edge_runtime.gateway.live_model import LiveModel
+from edge_runtime.sensing.frames import row_snapshot
+from edge_runtime.store.packing import StoredFrame
+
+MAX_REPLAYED = 1000  # frames; the keeper writes notes before many more have passed
+
+
+def take_notes(desk: LabelDesk) -> dict[str, Any]:
+    model = desk.model
+    history = model.pipeline.history
+    rows = np.hstack([history.channels, history.memory]).tolist()
+    return {
+        "next_id": model.pipeline.next_id,
+        "history": dict(zip(model.layout.sensors, rows, strict=True)),
+        "gaps": {sensor.config.name: sensor.cadence.saved() for sensor in model.sensors},
+        "labels_refused": dict(desk.refused),
+        "last_refusal": desk.last_refusal,
+    }
+
+
+def resume(desk: LabelDesk) -> None:
+    model = desk.model
+    notes = model.folder.read_notes(repair=True)
+    desk.refused.update(notes.get("labels_refused", {}))
+    desk.last_refusal = notes.get("last_refusal")
+    for sensor in model.sensors:
+        sensor.cadence.restore(notes.get("gaps", {}).get(sensor.config.name, {}))
+    history = model.pipeline.history
+    for at, name in enumerate(model.layout.sensors):
+        if row := notes.get("history", {}).get(name):
+            parts = np.split(np.array(row, np.float64), [history.channels.shape[1]])
+            history.channels[at], history.memory[at] = parts
+    frames = model.folder.frames()
+    if newest := frames.newest():
+        start = max(notes.get("next_id", 0) - 1, newest.id - MAX_REPLAYED)
+        _replay(model, deque(frames.since(min(start, newest.id))), notes.get("next_id", 0))
+        _continue_from(model, newest)
+
+
+def _replay(model: LiveModel, frames: deque[StoredFrame], first_unnoted: int) -> None:
+    every, now = model.config.every, time.monotonic()
+    previous = frames[0]
+    relayout = Relayout(previous.layout, model.layout)
+    for stored in frames:
+        if stored.layout != previous.layout:
+            relayout = Relayout(stored.layout, model.layout)
+        inputs = relayout(stored.frame.inputs)
+        if stored.id >= first_unnoted:
+            seconds = stored.uptime - previous.uptime
+            snapshot = row_snapshot(inputs.readings, stored.time, seconds)
+            ticks = max(1, round(seconds / every)) if every else 1
+            model.pipeline.history.advance(snapshot._replace(ticks=ticks))
+        if stored.served is not None and stored.served == stored.state == frames[-1].state:
+            model.debouncer.confirm(inputs, now)
+        previous = stored
+
+
+def _continue_from(model: LiveModel, newest: StoredFrame) -> None:
+    classes = model.layout.classes
+    model.uptime_offset += newest.uptime
+    model.builder.resume(time.monotonic() - max(time.time() - newest.time, 0))
+    if newest.state in classes:
+        model.debouncer.state = classes.index(newest.state)
+    if newest.last_label in classes:
+        model.last_label = newest.last_label

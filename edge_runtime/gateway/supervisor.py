@@ -1,0 +1,178 @@
+"""Starting the learner when labels wait, and again, with back-off, when it fails.
+
+learning/process.py describes what the two say to each other.
+"""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from edge_runtime.config.settings import Config
+from edge_runtime.gateway.problems import Problems
+
+FIRST_RETRY, LONGEST_RETRY = 1.0, 600.0
+GRACE = 3.0  # seconds for the learner to save its work when the gateway stops
+MAX_UNREAD = 4096  # bytes of wake-up calls that a busy learner has not read
+_SIGNAL_ADVICE = {
+    signal.SIGILL: " This build of torch does not suit this processor; on a Pi, use torch 2.9.1.",
+    signal.SIGKILL: " Memory may have run out.",
+}
+
+
+class Supervisor:
+    """`on_version(name)` serves a new version. `on_exit(failed)` calls `wake` if labels wait."""
+
+    def __init__(
+        self,
+        config: Config,
+        problems: Problems,
+        on_version: Callable[[str], Awaitable[object]],
+        on_exit: Callable[[bool], Awaitable[object]],
+    ) -> None:
+        self._config, self._problems = config, problems
+        self._on_version, self._on_exit = on_version, on_exit
+        self._state = "idle" if _is_installed() else "not installed"
+        if not config.learner.enabled:
+            self._state = "disabled"
+        self._last_failure: str | None = None
+        self._failures = 0
+        self._retry, self._timeout = FIRST_RETRY, config.learner.timeout
+        self._names: set[str] = set()
+        self._wanted = asyncio.Event()
+        self._process: asyncio.subprocess.Process | None = None
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "state": self._state,
+            "pid": self._process.pid if self._process else None,
+            "failures": self._failures,
+            "last_failure": self._last_failure,
+        }
+
+    def wake(self, name: str) -> None:
+        """The model `name` has labels to learn."""
+        if self._state == "not installed":
+            advice = "Labels are stored; install the `learn` extra, or `train` elsewhere."
+            self._problems.report("learner", f"torch is not installed. {advice}")
+        elif self._state != "disabled":
+            self._names.add(name)
+            self._wanted.set()
+            self._pass_on_names()
+
+    async def run(self) -> None:
+        while True:
+            await self._wanted.wait()
+            self._state = "running"
+            try:
+                failure = await self._run_once()
+            except OSError as error:
+                failure = f"it could not be started: {error.strerror}."
+            self._state = "restarting" if failure else "idle"
+            self._wanted.clear()
+            if failure:
+                self._failures += 1
+                self._last_failure = failure
+                self._problems.report(
+                    "learner", f"the learner failed: {failure} Predictions go on."
+                )
+                await asyncio.sleep(self._retry)
+                self._retry = min(2 * self._retry, LONGEST_RETRY)
+                self._state = "idle"
+            await self._on_exit(failure is not None)
+            if not self._wanted.is_set():
+                self._problems.clear("learner")
+
+    async def stop(self) -> None:
+        if (process := self._process) and process.stdin:
+            process.stdin.close()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), GRACE)
+            await _kill(process)
+
+    async def _run_once(self) -> str | None:
+        """Why the learner failed, or None if it left because it was idle."""
+        pipe = asyncio.subprocess.PIPE
+        self._process = process = await asyncio.create_subprocess_exec(
+            *_command(), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+        assert process.stdin and process.stdout and process.stderr
+        process.stdin.write(orjson.dumps(self._job()) + b"\n")
+        self._pass_on_names()
+        last_words = asyncio.ensure_future(_last_line(process.stderr))
+        try:
+            while line := await asyncio.wait_for(process.stdout.readline(), self._timeout):
+                self._pass_on_names()
+                if line.strip():
+                    self._retry = FIRST_RETRY
+                    self._problems.clear("learner")
+                    await self._on_version(line.decode().rstrip("\n"))
+            failure = _describe_exit(await process.wait(), await last_words)
+        except TimeoutError:
+            await _kill(process)
+            failure = f"it hung: there was no sign of life for {self._timeout:g} s."
+            self._timeout *= 2  # in case it is only slow
+        self._process = None
+        return failure
+
+    def _pass_on_names(self) -> None:
+        stdin = self._process.stdin if self._process else None
+        if (
+            stdin
+            and not stdin.is_closing()
+            and stdin.transport.get_write_buffer_size() < MAX_UNREAD
+        ):
+            stdin.write("".join(f"{name}\n" for name in self._names).encode())
+            self._names.clear()
+
+    def _job(self) -> dict[str, Any]:
+        config = self._config
+        return {
+            "state_dir": str(config.state_dir),
+            "idle_exit": config.learner.idle_exit,
+            "heartbeat": config.learner.timeout / 4,
+            "models": {
+                model.name: {"spec": model.spec.to_dict(), "max_disk": model.max_disk}
+                for model in config.models
+            },
+        }
+
+
+def _is_installed() -> bool:
+    try:
+        return all(find_spec(name) for name in ("torch", "onnx"))
+    except ImportError:
+        return False
+
+
+def _command() -> list[str]:
+    # -P keeps stray files in the working folder from shadowing modules, unless we run from there.
+    safe_path = [] if Path(__file__).parents[2] == Path.cwd() else ["-P"]
+    return [sys.executable, *safe_path, "-m", "edge_runtime.learning.process", str(os.getpid())]
+
+
+async def _kill(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError):
+        process.kill()
+    await process.wait()
+
+
+async def _last_line(stream: asyncio.StreamReader) -> str:
+    tail = b""
+    while chunk := await stream.read(4096):
+        tail = (tail + chunk)[-4096:]
+    return tail.decode(errors="replace").strip().rpartition("\n")[2][:300]
+
+
+def _describe_exit(status: int, last_words: str) -> str | None:
+    if status >= 0:
+        return f"{last_words or 'it exited'} (status {status})." if status else None
+    number = signal.Signals(-status)
+    return f"it died of {number.name} ({signal.strsignal(number)}).{_SIGNAL_ADVICE.get(number, '')}"
