@@ -25,7 +25,7 @@ from edge_runtime.sensing.sensor import Sensor
 
 PATIENCE = 5.0  # a gateway that is silent for this long is taken to be away
 QUIET = 0.5  # after this much silence, no prediction is still on its way
-TRANSIT = 0.003  # a row needs about this long to reach the gateway
+TRANSIT = 0.05  # a row may take this long to reach the gateway: Mosquitto batches small packets
 MOST_IN_FLIGHT = 200  # frames; far below the 1,000 messages at which Mosquitto starts to drop
 
 log = logging.getLogger(__name__)
@@ -161,11 +161,18 @@ class ByTime(_Listening):
             self._is_away = False
             lag = answer.arrived - answer.time
             self._lag = min(self._lag, lag) if lag - self._lag < PATIENCE else lag  # or it jumped
-            steps = self._sent_before(answer.time + self._lag - TRANSIT)
-            yield from ((step, answer if step is steps[-1] else None) for step in steps)
+            yield from self._pair(answer, made=answer.time + self._lag)
         for step in self._sent_before(time.monotonic() - patience):
             self._note_away()
             yield step, None
+
+    def _pair(self, answer: Answer, made: float) -> Iterator[Pair]:
+        steps = self._sent_before(made - min(TRANSIT, self._every / 2))
+        # Rows that were still on their way may be in the frame too, so their class must agree.
+        rivals = [step for step, sent in self._rows if sent <= made]
+        truths = {step.origin.truth for step in steps[-1:] + rivals if step.origin}
+        for step in steps:
+            yield step, answer if step is steps[-1] and len(truths) <= 1 else None
 
     def _sent_before(self, moment: float) -> list[Step]:
         steps = []
