@@ -16,7 +16,9 @@ from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.frame_writer import FrameWriter
 from edge_runtime.store.labels import Labelled
 from edge_runtime.store.packing import StoredFrame, pack
+from tests import office as room
 from tests.history_support import START, frames, model_with, write, write_config
+from tests.support import Gateway
 
 SENSORS = """co2 = { topic = "co2", max_age = "1m" }
 mode = { topic = "mode", map = { h = "=heat", c = "cool" } }"""
@@ -195,3 +197,15 @@ def test_dump_merges_served_frames_with_labels_and_keeps_text_as_text(tmp_path):
     assert frames(open_file(out, model=model))[1] == (11, [-0.1, 1, 0, None], "-empty")
     assert main(["dump", str(tmp_path / "config.toml"), "--labelled", "-o", str(out)]) == 0
     assert len(read_csv(out)) == 2
+
+
+def test_a_running_gateway_answers_with_what_train_taught(tmp_path, capsys, broker):
+    config = room.write_config(tmp_path, broker.port)
+    draw, lines = random.Random(0), ["time,co2,light,label"]
+    for row in range(150):
+        co2, light, label = draw.choice([(450, 40, "empty"), (900, 400, "occupied")])
+        lines.append(f"{START + row},{draw.gauss(co2, 40)},{draw.gauss(light, 20)},{label}")
+    with Gateway(config) as gateway, room.Office(broker.port, gateway) as live:
+        assert live.frame("empty")["label"] is None
+        run_json(capsys, "train", config, saved(tmp_path, lines))
+        assert live.answers() == ["empty", "occupied"]

@@ -52,11 +52,12 @@ SAME = {
     "decimal commas": GERMAN,
     "points for thousands": GERMAN.replace("1400", "1.400"),
     "commas for thousands": CLEAN.replace("1400", '"1,400"'),
+    "spaces for thousands": GERMAN.replace("1400", "1 400,0"),
     "quoted decimal commas": re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', CLEAN),
     "sep line": "sep=;\n" + GERMAN,
     "titles": "Office, first floor\nExported,2024-04-01\n\n" + GERMAN,
     "padded titles": "Office,,,\n,,,\nRoom,Air,,\n" + CLEAN,
-    "comments": "# from the logger\n" + CLEAN + "# end\n",
+    "comments": "# from the logger\n" + CLEAN + "# end, at last\n",
     "units row": HEADER + ",ppm,°C,\n" + BODY,
     "units in cells": re.sub(r"(21\.\d+)", r"\1 °C", CLEAN),
     "empty rows": CLEAN.replace("off\n", "off\n\n  \n,,,\n") + ",,,\n,,,\n",
@@ -106,6 +107,7 @@ REFUSED = {
     "line 4: '2024-03-32 10:02:00' is not a date": CLEAN.replace("13 10:02", "32 10:02"),
     "2 columns called 'co2'": CLEAN.replace("temp", "co2"),
     "Did you mean 'status'": CLEAN.replace("state", "status"),
+    "is JSON": '[{"a": 1},\n{"a": 2}]',
     "is empty": "\n",
     "no rows of data": HEADER,
     "no column holds readings": "id,state\n1,on\n2,off\n",
@@ -190,6 +192,11 @@ def test_classes_are_one_however_they_are_spelled(tmp_path):
 def test_a_row_in_which_nothing_is_known_is_still_a_row(tmp_path):
     assert read(tmp_path, "a,b,state\n1,,on\n3,4,off\n,,\n").length == 2
     assert len(frames(read(tmp_path, "a,b,state\n1,,on\n,,\n,4,\n,,\n"))) == 4
+
+
+def test_classes_that_look_like_totals_or_comments_are_kept(tmp_path):
+    history = read(tmp_path, "state,a\ntotal,1\n#1,\nmean,2\ntotal,3\n")
+    assert [label for *_, label in frames(history)] == ["total", "#1", "mean", "total"]
 
 
 def test_a_file_without_a_header_has_numbered_columns(tmp_path):

@@ -100,6 +100,11 @@ notes,,1710324060000000000,occupied,
 2024-03-13 10:01:00,900 ppm,occupied
 2024-03-13 10:00:00,400 ppm,empty
 """,
+    "one row per reading, with a label column": """time,sensor,value,label
+1710324000,office.co2,400,empty
+1710324000,hall.co2,5,empty
+1710324060,office.co2,900,occupied
+""",
     "one row per reading": """time,sensor,value
 1710324000,office.co2,400
 1710324000,label,empty

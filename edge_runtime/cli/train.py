@@ -14,8 +14,10 @@ from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import ModelConfig
+from edge_runtime.gateway.contact import ask_gateway
 from edge_runtime.history.progress import progress
 from edge_runtime.history.samples import HistoryFiles
+from edge_runtime.store.folder import StateFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
 
         with progress("learning", "labels") as bar:
             result |= train(config, model, samples, bar.update)
+        ask_gateway(StateFolder(config.state_dir))  # one that is running takes up the new version
     print(json.dumps(result) if args.json else _text(result))
     return 0
 

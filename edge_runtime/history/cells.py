@@ -6,7 +6,10 @@ import unicodedata
 # Cells that stand for "nothing here". "none" and "unknown" are left out: both name real classes.
 BLANKS = frozenset({"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "unavailable"})
 
-NUMBER = re.compile(r"(?P<digits>[+-]?[.,]?\d[\d.,]*+(?:[eE][+-]?\d+)?)\s*(?P<unit>[^\d\s:][^:]*)?")
+NUMBER = re.compile(
+    r"(?P<digits>[+-]?[.,]?\d(?:[\d.,]|[ '\u00a0\u202f]\d{3}(?!\d))*+(?:[eE][+-]?\d+)?)"
+    r"\s*(?P<unit>[^\d\s:][^:]*)?"
+)
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 DATE = re.compile(
     r"(?:[a-z]{3,9},? )?(?:"  # the weekday

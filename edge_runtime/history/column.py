@@ -18,6 +18,7 @@ _ALL_PLAIN = re.compile(r"(?:-?+\d++(?:\.\d++)?+(?:[eE][+-]?\d++)?+\n|\n)*+", re
 # "1.234" and "1,234" may be one and a bit, or over a thousand. Other numbers show their mark.
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _SURE_POINT = re.compile(r"\.(?!\d{3}\n)|(?<!\d)0?\.|\d{4}\.")
+_GROUP_SPACE = re.compile(r"(?<=\d)[ '\u00a0\u202f](?=\d{3})")
 _ANY_SENSOR = SensorConfig(name="")
 
 
@@ -60,6 +61,8 @@ class Column:
             if not unit or parse_number(f"1{cell[len(digits) :]}") is not None:
                 self.numbers += count
                 self.marks.setdefault(_decimal_mark(digits), cell)
+                if _GROUP_SPACE.search(digits):
+                    self.marks["spaced"] = cell
                 self.has_hundreds |= len(digits) == 3 and digits.isdigit()
                 if unit and len(self.units) < 2:
                     self.units.setdefault(unit.casefold(), cell)
@@ -85,6 +88,12 @@ class Column:
 
     def cleaner(self) -> Callable[[str], str] | None:
         """What respells this column's numbers with a decimal point, if they need it."""
+        clean = self._mark_cleaner()
+        if "spaced" not in self.marks:
+            return clean
+        return lambda cell: _GROUP_SPACE.sub("", clean(cell) if clean else cell)
+
+    def _mark_cleaner(self) -> Callable[[str], str] | None:
         if self.decimal == ",":
             return lambda cell: cell.replace(".", "").replace(",", ".")
         if self.decimal == "both":
@@ -98,6 +107,8 @@ def categories(columns: Sequence[Column]) -> tuple[str, ...]:
     """The words of a column that holds words; nothing if it holds numbers or on and off."""
     words = sorted({word for column in columns for word in column.words})
     numbers = sum(column.numbers for column in columns)
+    if numbers and len(words) == 1:  # a sensor that mostly reports its one error
+        return ()
     if numbers * 4 >= sum(column.word_cells for column in columns):
         return ()
     readings = [read_text(word, _ANY_SENSOR) for word in words]

@@ -10,6 +10,7 @@ import orjson
 
 from edge_runtime.config.records import Rejected, Sample
 from edge_runtime.config.settings import ModelConfig
+from edge_runtime.history.cells import is_blank
 from edge_runtime.history.layout import HOME_ASSISTANT
 from edge_runtime.history.progress import progress
 from edge_runtime.history.recorded_labels import bare_label
@@ -96,7 +97,7 @@ class SheetFeed:
             plan = self._source.plan(names)
             if not plan.sensors and plan.label is None:
                 continue
-            if written.strip():
+            if not is_blank(written):
                 at = self._names.setdefault(names, len(self._names))
                 yield sheet.clock.read(written, line), line, at, orjson.dumps(cells)
             else:
@@ -107,7 +108,8 @@ class SheetFeed:
     def _applier(self, names: Names, scene: Scene) -> Callable[[float, Any], None]:
         source, sensors = self._source, scene.builder.sensors
         plan = source.plan(names)
-        holds_label = source.sheet.layout.main is not None
+        layout = source.sheet.layout
+        holds_label = layout.main is not None and layout.label is None
 
         def apply(time: float, row: tuple[int, Sequence[str]]) -> None:
             line, cells = row

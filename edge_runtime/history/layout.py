@@ -15,7 +15,7 @@ WIDE, LONG, DUMP = "wide table", "one row per reading", "stored frames"
 HOME_ASSISTANT, INFLUX, INFLUX_1 = "Home Assistant history", "InfluxDB", "InfluxDB 1"
 DUMP_COLUMNS = ["frame_id", "time"]
 DUMP_ANSWERS = ["prediction", "confidence"]
-_FLUX_COLUMNS = ("", "result", "table", "_start", "_stop")
+_FLUX_COLUMNS = ("", "result", "table", "start", "stop")
 _KEY_NAMES = ("entityid", "entity", "sensor", "sensorid", "series", "metric", "topic", "name")
 
 
@@ -26,6 +26,7 @@ class Layout:
     keys: list[int] = field(default_factory=list)
     values: list[int] = field(default_factory=list)
     main: int | None = None  # the value column that the keys alone name
+    label: int | None = None  # a column that labels its row, whichever series that is about
     skipped: dict[str, str] = field(default_factory=dict)  # column: why
 
 
@@ -39,7 +40,8 @@ def find_layout(
     header: list[str], head: list[list[str]], time: str | None, label: str | None
 ) -> Layout:
     """`time` and `label` are the names that the user gave, if any."""
-    at = {name.casefold(): index for index, name in enumerate(header)}
+    at = {loose(name): index for index, name in enumerate(header)}
+    is_flux = "_time" in header or {"result", "table", "time"} <= at.keys()
     if header[:2] == DUMP_COLUMNS and header[-2:] == DUMP_ANSWERS:
         skipped = {"frame_id": "an id", **dict.fromkeys(DUMP_ANSWERS, "the gateway's own answer")}
         return Layout(DUMP, [1], values=list(range(2, len(header) - 2)), skipped=skipped)
@@ -53,25 +55,33 @@ def find_layout(
     for index in times.keys() - set(layout.time):
         layout.skipped[header[index]] = "a time"
     rest = [index for index in range(len(header)) if index not in (*times, *layout.time)]
-    if "_time" in at and "table" in at:
-        rest = [index for index in rest if header[index].casefold() not in _FLUX_COLUMNS]
+    if is_flux:
+        rest = [index for index in rest if loose(header[index]) not in _FLUX_COLUMNS]
     names = {loose(header[index]): index for index in rest}
     keys = [names[name] for name in _KEY_NAMES if name in names]
-    has_label = label is not None and loose(label) in names
+    layout.label = names.get(loose(label)) if label else None
+    # Beside a label column, "name" and "value" may be just two columns of a wide table.
+    is_long = layout.label is None or (
+        len(rest) == 3
+        and layout.label not in (*keys, names.get("value"))
+        and len({cells[index] for index in keys for cells in head}) > 1
+    )
     if not layout.time:
         pass
-    elif "_value" in at and "_field" in at:
-        ends = [at[name] for name in ("_measurement", "_field") if name in at]
-        tags = [index for index in rest if index not in (*ends, at["_value"])]
-        layout.kind, layout.main, layout.keys = INFLUX, at["_value"], ends[:-1] + tags + ends[-1:]
+    elif is_flux and "value" in at and "field" in at:
+        ends = [at[name] for name in ("measurement", "field") if name in at]
+        tags = [index for index in rest if index not in (*ends, at["value"], layout.label)]
+        layout.kind, layout.main, layout.keys = INFLUX, at["value"], ends[:-1] + tags + ends[-1:]
     elif "entityid" in names and "state" in names:
         layout.kind, layout.main, layout.keys = HOME_ASSISTANT, names["state"], [names["entityid"]]
     elif header[:3] == ["name", "tags", "time"]:
         layout.kind, layout.keys = INFLUX_1, [0, 1]
-    elif keys and "value" in names and not has_label:
+    elif keys and "value" in names and is_long:
         layout.kind, layout.main = LONG, names["value"]
         layout.keys = sorted(keys + [names[name] for name in ("domain", "field") if name in names])
-        rest = [layout.main]
+        unused = [index for index in rest if index not in (*layout.keys, layout.main, layout.label)]
+        layout.skipped |= {header[index]: "not the `value` column" for index in unused}
+        rest = [index for index in rest if index not in unused]
     layout.values = [index for index in rest if index not in layout.keys]
     return layout
 
@@ -88,7 +98,8 @@ def _time_kind(name: str, cells: Sequence[str]) -> str | None:
     if len(dates) > half:
         return "moment" if any(len(rest) > 3 for rest in dates) else "date"
     if not is_named:
-        return None
+        is_unix = name == "t" and cells and all(is_numeric_time(cell, False) for cell in cells)
+        return "moment" if is_unix else None
     # A spreadsheet's days, such as 45352.0104167, lie in the same range as seconds since a start.
     may_be_days = "date" in name.casefold() or any(len(cell) > 10 for cell in cells)
     if sum(is_numeric_time(cell, may_be_days) for cell in cells) > half:

@@ -9,6 +9,7 @@ import numpy as np
 
 from edge_runtime.config.records import Reading, Rejected, Sample
 from edge_runtime.config.settings import SensorConfig
+from edge_runtime.history.cells import is_blank
 from edge_runtime.history.source import Source
 from edge_runtime.history.spans import Spans
 from edge_runtime.sensing.frames import FrameBuilder, row_snapshot
@@ -28,7 +29,7 @@ def row_samples(
         for line, written, names, cells in sheet.rows():
             if not is_timed:
                 time += 1
-            elif has_time := bool(written.strip()):
+            elif has_time := not is_blank(written):
                 previous, time = time, sheet.clock.read(written, line)
                 if time > previous and not is_first:  # else the last gap is the best guess
                     seconds = time - previous

@@ -163,6 +163,5 @@ def _series_names(key: Iterable[str], layout: Layout, header: list[str]) -> Name
         name, tags = key
         key = [name, *(tag.partition("=")[2] for tag in tags.split(","))]
     series = ".".join(part.strip() for part in key if part.strip())
-    return tuple(
-        series if index == layout.main else f"{series}.{header[index]}" for index in layout.values
-    )
+    own = {layout.main: series, layout.label: header[layout.label or 0]}
+    return tuple(own.get(index) or f"{series}.{header[index]}" for index in layout.values)

@@ -63,9 +63,12 @@ class Source:
         read = text_reader(self._sensors[at])
         if words := self._sensors[at].map:
             spelled = {fold(word): word for word in words}
-            return lru_cache(256)(
-                lambda cell: read(spelled.get(fold(from_text(cell.strip())), cell))
-            )
+
+            @lru_cache(256)
+            def read_word(cell: str) -> Reading:
+                return read(spelled.get(fold(from_text(cell.strip())), cell))
+
+            return read_word
         clean = self.sheet.columns[self._series[at]].cleaner() if self._is_number(at) else None
         if clean is None:
             return read

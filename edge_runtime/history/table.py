@@ -11,6 +11,7 @@ from pathlib import Path
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.history.cells import is_blank, is_value, loose
+from edge_runtime.history.names import is_time_name
 
 MAX_LINE = 1_000_000  # characters
 MAX_COLUMNS = 5000
@@ -34,6 +35,8 @@ class Table:
             head = list(islice(filter(str.strip, lines), HEAD_LINES))
         if not head:
             raise InputError(f"{path} is empty. Export it again.")
+        if head[0].strip() in ("[", "{") or head[0].lstrip().startswith(("[{", '{"')):
+            raise InputError(f"{path} is JSON, and not one of our recordings. Export it as CSV.")
         self.separator = _separator(head)
         with closing(self._parse()) as rows:
             top = list(islice((row for row in rows if not _is_remark(row[1])), HEAD_LINES))
@@ -77,6 +80,8 @@ class Table:
             if len(cells) != width or first[:1] == "#" or (first == first_name and not sections):
                 if _is_remark(cells) and (len(cells) != width or "".join(cells).strip()):
                     continue
+                if len(cells) != width and first.startswith("# "):
+                    continue
                 if self.has_header and cells == self._written and not sections:
                     continue  # files that were joined end to end
                 if not sections:
@@ -89,7 +94,8 @@ class Table:
     def _is_total(self, word: str) -> bool:
         """In a column of words, "average" is just another word."""
         others = [cells[0] for cells in self.head if cells[0] != word and not is_blank(cells[0])]
-        return word.casefold() == "total" or (bool(others) and all(map(is_value, others[:-1])))
+        is_new = all(cells[0] != word for cells in self.head[:-1])
+        return is_new and (word.casefold() == "total" or all(map(is_value, others)))
 
     def _fit(self, line: int, cells: list[str]) -> list[str]:
         width = len(self.header)
@@ -157,9 +163,9 @@ def _is_remark(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell.strip()]
     if not filled or cells[0] in _ANNOTATIONS:
         return True
-    if cells[0].startswith("#") and len(filled) == 1:
-        return not cells[0].startswith("#N/A") and not cells[0].endswith("!")  # "#DIV/0!"
-    return len(filled) == 1 and cells[0].startswith(("```", "sep="))
+    if len(cells) == 1 and cells[0].startswith("#"):  # "#N/A" beside empty cells is data
+        return True
+    return len(filled) == 1 and cells[0].startswith(("# ", "```", "sep="))
 
 
 def _valued_columns(rows: list[list[str]]) -> set[int]:
@@ -175,15 +181,16 @@ def _valued_columns(rows: list[list[str]]) -> set[int]:
 def _find_header(rows: list[list[str]], valued: set[int], expected: set[str]) -> int | None:
     """The first row with the most names above columns of values."""
 
-    def score(at: int) -> tuple[int, bool, int]:
+    def score(at: int) -> tuple[int, bool, bool, int]:
         cells = rows[at]
         names = {cell: index for index, cell in enumerate(cells) if _is_name(cell)}
         known = any(loose(name) in expected for name in names)
-        return len(valued.intersection(names.values())), known, len(names)
+        is_timed = any(map(is_time_name, names))
+        return len(valued.intersection(names.values())), known, is_timed, len(names)
 
     starts = [cells[:3] for cells in rows[:50]]  # InfluxDB repeats a header, with other columns
     best = max((at for at, start in enumerate(starts) if starts.index(start) == at), key=score)
-    above_values, known, names = score(best)
+    above_values, known, _, names = score(best)
     numbers = [cell.strip() for cell in rows[best] if is_value(cell)]
     if not valued or (known and len(rows[best]) > 1) or (above_values and names >= len(numbers)):
         return best
