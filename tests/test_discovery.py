@@ -4,10 +4,12 @@ import tomllib
 
 import pytest
 
+from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config
 from edge_runtime.config.settings import MAX_INPUTS, SensorConfig
 from edge_runtime.discovery import survey as survey_module
 from edge_runtime.discovery.config_text import config_text
+from edge_runtime.discovery.label_device import take_labels_from
 from edge_runtime.discovery.nearest import Neighbourhood
 from edge_runtime.discovery.proposal import propose
 from edge_runtime.discovery.survey import Survey
@@ -53,6 +55,32 @@ def test_readings_are_kept_and_housekeeping_is_not(discovered):
     assert on_change == {"air_power", "desk_cover_blind", "door_contact"}
     assert sensors["desk_cover_blind"].categories == ("open", "closed")
     assert sensors["pi_nexus_th_9_1_humidity"].match == {"model": "Nexus-TH", "id": 9, "channel": 1}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "device", "expected"),
+    [
+        ("stat/air/POWER", "/air/", {"off": "empty", "on": "open"}),
+        ("zigbee2mqtt/door:contact", "/door", {"false": "empty", "true": "open"}),
+        ("plug/status/switch:0:output", "plug/status", {"true": "open"}),
+        ("desk_cover_blind", "desk/", {"open": "open"}),
+    ],
+)
+def test_a_label_device_gives_no_inputs(wanted, device, expected, tmp_path):
+    plug = as_message("plug/status/switch:0", {"output": True, "apower": 9})
+    proposal, classes = propose(survey_of([*traffic(), plug])), ["empty", "open"]
+    others = {c.sensor.name for c in proposal.chosen if device not in c.sensor.topic}
+    path = tmp_path / "gateway.toml"
+    path.write_text(config_text(take_labels_from(proposal, wanted, classes), "m", {}, classes))
+    (model,) = load_config(path).models
+    assert {sensor.name for sensor in model.sensors} == others
+    assert model.label_from.hold
+    assert expected.items() <= model.label_from.sensor.map.items()
+
+
+def test_a_mistyped_label_device_gets_a_suggestion():
+    with pytest.raises(InputError, match="zigbee2mqtt/door:contact"):
+        take_labels_from(propose(survey_of(traffic())), "zigbee2mqtt/door:contcat", [])
 
 
 def test_cadence_ignores_retained_messages():

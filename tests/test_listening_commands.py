@@ -28,10 +28,10 @@ def test_from_a_broker_to_sensible_predictions(broker, tmp_path):
             return client.json("edge/site/prediction")[-1]
 
         with Gateway(config) as gateway:
-            for name in ["empty", "occupied"] * 2:
+            for name in ["empty", "occupied"] * 3:
                 prediction_after_change(name == "occupied")
                 client.publish("edge/site/label", name)
-            gateway.wait_for(lambda: gateway.status("site")["labels_learned"] == 4)
+            gateway.wait_for(lambda: gateway.status("site")["labels_learned"] == 6)
             for name in ["empty", "occupied"]:
                 prediction = prediction_after_change(name == "occupied")
                 assert (prediction["label"], prediction["missing"]) == (name, [])

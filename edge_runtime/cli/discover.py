@@ -21,6 +21,7 @@ from edge_runtime.discovery.config_text import (
     timing,
     toml,
 )
+from edge_runtime.discovery.label_device import take_labels_from
 from edge_runtime.discovery.listening import Subscription, listen
 from edge_runtime.discovery.proposal import OVER_LIMIT, Proposal, propose
 from edge_runtime.discovery.survey import Survey
@@ -39,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--force", action="store_true", help="replace the file if it exists")
     add("--name", default="site", help="the model's name (default: %(default)s)")
+    add("--classes", type=_classes, default=[], metavar="A,B", help="name the classes now")
+    add("--label-from", metavar="TOPIC[:FIELD]", help="a switch or state that gives the labels")
     add("--all", action="store_true", help="keep link quality, counters, commands and the like")
     add("--json", action="store_true", help="print one JSON object")
     add_seconds(parser, 60)
@@ -53,6 +56,8 @@ def run(args: argparse.Namespace) -> int:
     check_output(args.output, args.force)
     survey = _survey(broker, filters, args.seconds)
     proposal = propose(survey, everything=args.all)
+    if args.label_from:
+        proposal = take_labels_from(proposal, args.label_from, args.classes)
     left_out = proposal.skipped + Counter(c.left_out for c in proposal.candidates if c.left_out)
     limits = [f"the limit of {limit}" for limit in sorted(survey.limits_met)]
     for limit in limits + [OVER_LIMIT] * (OVER_LIMIT in left_out):
@@ -69,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
         if args.password_file
         else {"password_env": PASSWORD_VARIABLE}
     )
-    text = config_text(proposal, args.name, broker_settings(broker, password))
+    text = config_text(proposal, args.name, broker_settings(broker, password), args.classes)
     with args.output.open("w" if args.force else "x", encoding="utf-8") as file:
         file.write(text)
     if args.json:
@@ -79,9 +84,17 @@ def run(args: argparse.Namespace) -> int:
     _print_readings(proposal)
     if summary:
         print(f"\nLeft out: {summary}.")
-    print(f"\nWrote {len(proposal.chosen):,} sensors to {args.output}. Name its classes, then:")
+    step = "Next:" if args.classes or args.label_from else "Name its classes, then:"
+    print(f"\nWrote {len(proposal.chosen):,} sensors to {args.output}. {step}")
     print(f"  edge-runtime run {args.output}")
     return 0
+
+
+def _classes(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    if not all(names) or len({name.casefold() for name in names}) < max(len(names), 2):
+        raise argparse.ArgumentTypeError("give two or more different names, like empty,occupied")
+    return names
 
 
 def _survey(broker: BrokerConfig, filters: list[str], seconds: float) -> Survey:

@@ -1,7 +1,7 @@
 """A proposal as a commented config file. Devices' text stays inside strings and comments."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -15,7 +15,10 @@ MAX_LEFT_OUT_LINES = 2000
 SHORTEST_EVERY, LONGEST_EVERY = 1, 10  # seconds: a first label should soon find a frame
 
 
-def config_text(proposal: Proposal, model: str, broker: Mapping[str, object]) -> str:
+def config_text(
+    proposal: Proposal, model: str, broker: Mapping[str, object], classes: Sequence[str] = ()
+) -> str:
+    device = proposal.label_from
     lines = [
         "# Written by `edge-runtime discover`. Name the classes, and it is ready for `run`.",
         'state_dir = "state"',
@@ -25,10 +28,11 @@ def config_text(proposal: Proposal, model: str, broker: Mapping[str, object]) ->
         "",
         f"[models.{_key(model)}]",
         '# The situations to tell apart, like ["empty", "occupied"].',
-        "classes = []",
+        f"classes = {toml(classes or (device.categories if device else ()))}",
         f'every = "{_every(proposal)}s"  # how often to predict',
         f"# Teach it by publishing a class to edge/{model}/label.",
         f"# It answers on edge/{model}/prediction.",
+        *(_label_lines(device) if device else ()),
         "",
         f"[models.{_key(model)}.sensors]",
         "# Delete the readings that have nothing to do with your classes: it will learn sooner.",
@@ -99,6 +103,16 @@ def toml(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(toml, value))}]"
     return str(value).lower()
+
+
+def _label_lines(device: SensorConfig) -> list[str]:
+    settings = sensor_settings(device) | {"map": device.map, "hold": True}
+    if device.max_age:
+        settings["max_age"] = format_duration(device.max_age)
+    return [
+        "# This device labels every frame. If you rename a class, rename it in `map` too.",
+        f"label_from = {toml(settings)}",
+    ]
 
 
 def _key(name: str) -> str:

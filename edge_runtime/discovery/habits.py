@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from edge_runtime.config.settings import SensorConfig
 from edge_runtime.discovery.relevance import subject_of
 from edge_runtime.discovery.survey import Signal, Topic
 from edge_runtime.sensing.decoder import AVAILABILITY_WORDS
@@ -35,6 +36,11 @@ _AVAILABILITY_LEVELS = ("availability", "available", "lwt", "online", "connected
 _ON_CHANGE_TOPIC = re.compile(
     r"^N/|/status/[a-z0-9]+:\d+$|/events/rpc$"  # Victron; Shelly from its second generation
     r"|^(ha|hass|homeassistant|[^/]*statestream)([_-][^/]*)?/[^/]+/[^/]+/state$"
+)
+# The group that matches is the part of a topic that all of one device's topics share.
+_DEVICE = re.compile(
+    r"(?:tele|stat)/([^/]+)/|((?:shellies|homie)/[^/]+)/|(.+)/(?:tele|stat|status|events)/[^/]+$"
+    r"|([^/]+)/(?:binary_sensor|text_sensor|sensor|switch|cover|light|select)/[^/]+/state$"
 )
 
 
@@ -73,6 +79,13 @@ def error_codes(signal: Signal) -> tuple[float, ...]:
     if signal.topic.startswith("shellies/"):
         return (999.0,)
     return (signal.number,) if signal.number in (-127.0, -327.68) else ()
+
+
+def device_of(sensor: SensorConfig) -> tuple[str, str]:
+    """The same for all the readings of one device, as far as its topics tell."""
+    is_entity = sensor.topic.endswith("/state") and _ON_CHANGE_TOPIC.search(sensor.topic)
+    found = None if is_entity else _DEVICE.match(sensor.topic)
+    return found[found.lastindex or 0] if found else sensor.topic, str(sensor.match)
 
 
 def is_availability(name: str, topic: Topic) -> bool:

@@ -32,6 +32,7 @@ class Candidate:
 class Proposal:
     candidates: list[Candidate]
     skipped: Counter[str]  # topics and fields that could be no sensor, by reason
+    label_from: SensorConfig | None = None
 
     @property
     def chosen(self) -> list[Candidate]:
