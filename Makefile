@@ -9,13 +9,16 @@ endif
 # PyPI's x86 Linux torch comes with gigabytes of CUDA. To skip those, name a CPU-only index here.
 PIP_FLAGS ?=
 
-.PHONY: demo test lint bench-install clean
+.PHONY: demo test kills lint bench-install clean
 
 demo: .venv/.demo
 	$(BIN)/edge-runtime demo $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+
+kills: .venv/.dev
+	KILL_ROUNDS=100 $(BIN)/pytest -s tests/test_kills.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

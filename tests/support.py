@@ -17,12 +17,13 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from edge_runtime.cli.status import read_status
 from edge_runtime.config.load import load_config
+from edge_runtime.harness.broker import free_port
 from edge_runtime.store.folder import StateFolder
 
 MOSQUITTO = shutil.which("mosquitto")
 
 
-def wait_for(condition, timeout=90, what=None):
+def wait_for(condition, timeout=60, what=None):
     """The first truthy result of `condition`. The timeout only ends a test that has failed."""
     deadline, pause = time.monotonic() + timeout, 0.001
     while not (result := condition()):
@@ -30,12 +31,6 @@ def wait_for(condition, timeout=90, what=None):
         time.sleep(pause)
         pause = min(2 * pause, 0.05)
     return result
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def is_listening(port):
@@ -50,6 +45,9 @@ class Mosquitto:
         self._file = folder / f"mosquitto-{self.port}.conf"
         stay_root = "user root\n" if os.geteuid() == 0 else ""  # or it cannot read `folder`
         self._file.write_text(f"{stay_root}listener {self.port} 127.0.0.1\n{settings}")
+
+    def add_settings(self, settings):
+        self._file.write_text(self._file.read_text() + settings)
 
     def start(self):
         self.process = subprocess.Popen([MOSQUITTO, "-c", self._file], stderr=subprocess.DEVNULL)
@@ -93,8 +91,8 @@ class Client:
         if qos:
             sent.wait_for_publish(30)
 
-    def json(self, topic):
-        return [json.loads(payload) for payload in list(self.messages[topic])]
+    def json(self, topic, start=0):
+        return [json.loads(payload) for payload in self.messages[topic][start:]]
 
     def close(self):
         self.paho.disconnect()

@@ -63,10 +63,10 @@ def _lines(model: dict[str, Any]) -> list[str]:
 def _quality_lines(quality: dict[str, Any]) -> list[str]:
     lines = [f"quality: {quality['verdict']}. {quality['explanation']}"]
     if quality["labels"]:
-        baselines = quality["baselines"]
+        majority, last = quality["baselines"]["majority"], quality["baselines"]["last_label"]
         lines.append(
             f"  {quality['accuracy']:.1%} right on the last {quality['labels']} labelled frames "
-            f"(commonest label {baselines['majority']:.1%}, last label {baselines['last_label']:.1%})"
+            f"(commonest label {majority:.1%}, last label {last:.1%})"
         )
     return lines + [
         f"  {name}: caught {scores['recall']:.0%} of {scores['labels']}"

@@ -3,7 +3,9 @@
 import re
 
 MAX_TOPIC_BYTES = 65535
-_OWN_OUTPUT = re.compile(r"edge/[^/]+/(prediction|state|event|status|availability|label)")
+_OWN_OUTPUT = re.compile(
+    r"edge/[^/]+/(prediction|state|event|status|availability|label|home_assistant.*)"
+)
 
 
 def check_filter(topic: str) -> str:

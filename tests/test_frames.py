@@ -1,0 +1,147 @@
+"""Readings to frames, in virtual time: what is masked, when, and how healthy a sensor looks."""
+
+import math
+import random
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge_runtime.config.records import Gap, Rejected, Stamped
+from edge_runtime.config.settings import SensorConfig
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.sensing.frames import FrameBuilder
+from edge_runtime.sensing.health import health
+from edge_runtime.sensing.router import Router
+from edge_runtime.sensing.sensor import Sensor
+
+WALL = 1_800_000_000.0
+
+
+def sensor(**settings):
+    return Sensor(SensorConfig(name="x", topic="x", **settings))
+
+
+def feed(target, gaps, values=None, now=0.0):
+    for at, gap in enumerate(gaps):
+        now += gap
+        target.take(values[at] if values else 1.0, now, WALL + now)
+    return now
+
+
+def test_a_reading_is_masked_once_older_than_max_age():
+    probe = sensor(max_age=10)
+    probe.take(0.0, 100, WALL)
+    assert (probe.fresh(110), probe.fresh(110.1)) == (0.0, None)
+    assert health(probe, 111) == "stale"
+
+
+def test_a_bad_payload_costs_that_reading_only_and_missing_masks_at_once():
+    probe = sensor(max_age=10)
+    probe.take(5.0, 0, WALL)
+    probe.take(Rejected("junk"), 1, WALL)
+    probe.take(Gap.NO_UPDATE, 2, WALL)
+    assert (probe.fresh(3), probe.rejected, health(probe, 11)) == (5.0, 1, "rejected")
+    probe.take(Gap.MISSING, 4, WALL)
+    assert probe.fresh(4) is None
+
+
+def test_retained_values_count_only_if_held_or_dated():
+    plain, door, dated, old = (
+        sensor(),
+        sensor(on_change=True),
+        sensor(max_age=60),
+        sensor(max_age=60),
+    )
+    plain.take(1.0, 0, WALL, retained=True)
+    door.take(1.0, 0, WALL, retained=True)
+    dated.take(Stamped(1.0, WALL - 50), 0, WALL, retained=True)
+    old.take(Stamped(1.0, WALL - 70), 0, WALL, retained=True)
+    assert [each.fresh(0) for each in (plain, door, dated, old)] == [None, 1.0, 1.0, None]
+    assert (dated.fresh(11), door.fresh(1e9)) == (None, 1.0)
+    door.set_online(False)
+    door.take(1.0, 5, WALL, retained=True)
+    assert door.fresh(5) is None
+
+
+def test_a_delayed_reading_does_not_replace_a_newer_one():
+    probe = sensor(max_age=60)
+    probe.take(Stamped(2.0, WALL), 0, WALL)
+    probe.take(Stamped(1.0, WALL - 10), 1, WALL + 1)
+    assert probe.fresh(1) == 2.0
+
+
+def test_max_age_follows_the_longest_healthy_gap_and_not_an_outage():
+    washer = sensor()
+    now = feed(washer, [300] * 10 + [5] * 2000 + [7200] + [5] * 100)
+    assert washer.fresh(now + 310) is not None
+    assert washer.fresh(now + 1800) is None
+    restarted = sensor()
+    restarted.cadence.restore(washer.cadence.saved())
+    assert restarted.max_age == washer.max_age
+
+    steady = sensor()
+    now = feed(steady, [10] * 50)
+    assert [health(steady, now + age) for age in (11, 20, 60)] == ["ok", "late", "stale"]
+
+
+def test_stuck_is_said_of_a_frozen_lively_sensor_and_not_of_a_rightly_constant_one():
+    noise = [round(20 + random.Random(at).gauss(0, 1), 2) for at in range(300)]
+    cases = {
+        "frozen": (noise + [20.1] * 100, "stuck"),
+        "dark at night": (noise + [0.0] * 5000, "ok"),
+        "at its floor": (noise + [3.0] * 5000, "ok"),
+        "a set point": ([21.0] * 3000 + [18.0] * 3000 + [19.0] * 9000, "ok"),
+        "coarse steps": ([20 + at // 40 % 3 * 0.5 for at in range(4000)] + [20.5] * 200, "ok"),
+    }
+    for name, (values, expected) in cases.items():
+        probe = sensor()
+        assert health(probe, feed(probe, [10] * len(values), values)) == expected, name
+
+
+def test_pulses_between_frames_and_categories():
+    words = {"off": "off", "heat": "heat", "cool": "cool"}
+    builder = FrameBuilder([SensorConfig(name="pir"), SensorConfig(name="mode", map=words)], 10)
+    pir, mode = builder.sensors
+    feed(pir, [1, 1, 1], [0.0, 1.0, 0.0])
+    feed(mode, [1, 1], [1.0, 2.0])
+    first, second = builder.snapshot(10, WALL), builder.snapshot(40, WALL + 30)
+    assert first.readings.tolist() == second.readings.tolist() == [0, 0, 0, 1]
+    assert (first.high.tolist(), second.high.tolist()) == ([1, 0, 1, 1], [0, 0, 0, 1])
+    assert (second.seconds, second.ticks) == (30, 3)
+
+
+SENSORS = [
+    SensorConfig(name="bare", topic="a", max_age=5),
+    SensorConfig(name="field", topic="+", field="x", time_field="t", availability="b"),
+    SensorConfig(name="word", topic="b", map={"on": "on", "1": "one"}, on_change=True),
+    SensorConfig(name="list", topic="c", max_length=3),
+]
+NUMBERS = st.floats() | st.floats(width=32) | st.integers()
+PAYLOADS = (
+    st.binary(max_size=8)
+    | st.sampled_from([b"on", b"offline", b"online", b""])
+    | NUMBERS.map(lambda number: str(number).encode())
+    | st.lists(NUMBERS, max_size=5).map(lambda numbers: str(numbers).encode())
+    | st.tuples(NUMBERS, NUMBERS).map(lambda pair: b'{"x": %a, "t": %a}' % pair)
+)
+MESSAGES = st.tuples(st.sampled_from("abc"), PAYLOADS, st.floats(0, 1e6), st.booleans())
+
+
+@settings(max_examples=120, derandomize=True, deadline=None)
+@given(st.lists(st.lists(MESSAGES, max_size=4), max_size=8))
+def test_any_traffic_gives_frames_of_finite_numbers_and_masks(bursts):
+    builder, router, now = FrameBuilder(SENSORS, 1.0), Router(), 0.0
+    for each in builder.sensors:
+        router.add(each)
+    names = tuple(name for config in SENSORS for name in config.inputs)
+    pipeline = Pipeline(ModelSpec(sensors=names, classes=("a", "b")))
+    for burst in bursts:
+        for topic, payload, gap, retained in burst:
+            now += gap
+            router.deliver(topic, payload, now, WALL + now, retained)
+        inputs = pipeline.frame(builder.snapshot(now, WALL + now)).inputs
+        assert not any(np.isinf(part).any() for part in inputs)
+        assert math.isnan(inputs.readings[0]) == ("bare" in builder.missing)
+        assert math.isnan(inputs.readings[1]) == ("field" in builder.missing)
