@@ -7,6 +7,7 @@ from pathlib import Path
 from edge_runtime.config.load import load_config
 from edge_runtime.config.settings import Config
 from edge_runtime.gateway.app import Gateway
+from edge_runtime.gateway.home_assistant import attach_home_assistant
 from edge_runtime.store.folder import StateFolder
 
 SWITCH_INTERVAL = 0.001  # the longest that a busy helper thread may hold up a prediction
@@ -30,4 +31,10 @@ def run(args: argparse.Namespace) -> None:
 
 async def _serve(config: Config, state: StateFolder) -> None:
     gateway = Gateway(config, state)
+    if config.page:
+        from edge_runtime.web.server import attach_page  # its libraries take 5 MB
+
+        attach_page(gateway, config.page)
+    if config.home_assistant:
+        attach_home_assistant(gateway, config.home_assistant)
     await gateway.run()

@@ -1,0 +1,127 @@
+"""Home Assistant: announcing each model's entities, and feeding them at a pace fit to record.
+
+The list of a model's config topics is itself retained on the broker. Whatever an earlier list
+names and the present one does not is withdrawn.
+"""
+
+import asyncio
+import math
+import random
+import re
+import time
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from edge_runtime.gateway.app import Gateway
+from edge_runtime.gateway.home_assistant_entities import (
+    READINGS_LEAF,
+    device_id,
+    discovery_messages,
+    health_key,
+)
+from edge_runtime.gateway.live_model import LiveModel
+from edge_runtime.gateway.sensor_link import SensorLink
+from edge_runtime.sensing.health import health
+
+LOOK_EVERY = 2.0
+HEALTH_EVERY = 10.0  # seconds between two updates for a change of health
+CONFIDENCE_EVERY = 60.0  # and for a change of confidence alone...
+CONFIDENCE_STEP = 5  # ...of at least this many points
+LONGEST_FIRST_WAIT = 3600.0  # after a start, a sensor not yet heard is no fault for at most this
+LONGEST_BIRTH_DELAY = 1.0  # Home Assistant asks devices not to answer its birth all at once
+ANNOUNCE_GAP = 0.005  # between configs, so that predictions never queue behind hundreds
+
+
+def attach_home_assistant(gateway: Gateway, prefix: str) -> None:
+    link = gateway.link
+    models = [desk.model for desk in gateway.desks.values()]
+    devices = [Device(model, link, prefix, gateway.availability_topic) for model in models]
+    due = asyncio.Event()
+
+    def on_status(payload: bytes, retained: bool) -> None:
+        if payload == b"online" and not retained:  # a retained one comes as we connect anyway
+            asyncio.get_running_loop().call_later(random.uniform(0, LONGEST_BIRTH_DELAY), due.set)
+
+    async def announce() -> None:
+        while True:
+            await due.wait()
+            await link.subscribed.wait()
+            due.clear()
+            for device in devices:
+                await device.announce()
+
+    async def update() -> None:
+        while True:
+            await asyncio.sleep(LOOK_EVERY)
+            for device in devices if link.connected else ():
+                device.update(time.monotonic())
+
+    link.listen(f"{prefix}/status", on_status)
+    link.on_opened.append(due.set)
+    gateway.jobs += [announce, update]
+
+
+class Device:
+    """One model, as Home Assistant sees it."""
+
+    def __init__(self, model: LiveModel, link: SensorLink, prefix: str, availability: str) -> None:
+        self._model, self._link = model, link
+        names = [sensor.config.name for sensor in model.sensors]
+        self._health_keys = [health_key(name) for name in names]
+        self._configs = discovery_messages(prefix, model.config, names, availability)
+        self._own_topic = re.compile(
+            rf"[^#+\0]+/[a-z_]+/{device_id(model.config)}/[\w-]+/config", re.ASCII
+        )
+        self._list_topic = model.config.topic(f"{READINGS_LEAF}_entities")
+        self._started = time.monotonic()
+        self._sent: dict[str, Any] = {}
+        self._sent_at = -math.inf
+        link.listen(self._list_topic, self._withdraw_stale)
+
+    async def announce(self) -> None:
+        self._sent = {}
+        self.update(time.monotonic())
+        self._publish(self._list_topic, list(self._configs))
+        for topic, config in self._configs.items():
+            self._publish(topic, config)
+            await asyncio.sleep(ANNOUNCE_GAP)
+
+    def update(self, now: float) -> None:
+        readings = self._readings(now)
+        if worth_sending(readings, self._sent, now - self._sent_at):
+            self._sent, self._sent_at = readings, now
+            self._publish(self._model.config.topic(READINGS_LEAF), readings)
+
+    def _readings(self, now: float) -> dict[str, Any]:
+        model = self._model
+        state, odds = model.debouncer.state, model.latest and model.latest.probabilities
+        confidence = None if state is None or odds is None else round(100 * float(odds[state]))
+        readings: dict[str, Any] = {"state": model.state, "confidence": confidence, "failing": []}
+        for key, sensor in zip(self._health_keys, model.sensors, strict=True):
+            word = health(sensor, now)
+            readings[key] = word = "ok" if word == "late" else word  # it comes and goes too often
+            early = now - self._started < min(sensor.max_age, LONGEST_FIRST_WAIT)
+            if word != "ok" and not (early and word in ("waiting", "retained")):
+                readings["failing"].append(sensor.config.name)
+        return readings
+
+    def _withdraw_stale(self, payload: bytes, retained: bool) -> None:
+        with suppress(ValueError, TypeError):  # not a list of ours
+            for topic in orjson.loads(payload) if retained else ():
+                if topic not in self._configs and self._own_topic.fullmatch(topic):
+                    self._link.publish(topic, b"", qos=1, retain=True)
+
+    def _publish(self, topic: str, content: object) -> None:
+        self._link.publish(topic, orjson.dumps(content), qos=1, retain=True)
+
+
+def worth_sending(new: dict[str, Any], sent: dict[str, Any], seconds_since: float) -> bool:
+    """Home Assistant records every change, so only a new state is sent without delay."""
+    if not sent or new["state"] != sent["state"]:
+        return True
+    now, before = new["confidence"], sent["confidence"]
+    if {**new, "confidence": now is None} != {**sent, "confidence": before is None}:
+        return seconds_since >= HEALTH_EVERY
+    return seconds_since >= CONFIDENCE_EVERY and abs((now or 0) - (before or 0)) >= CONFIDENCE_STEP

@@ -1,0 +1,122 @@
+"""A model's entities, as Home Assistant's MQTT discovery describes them.
+
+Users' names appear only as JSON values. Topics, ids and templates hold `safe_id`s of them.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from edge_runtime import __version__
+from edge_runtime.config.settings import ModelConfig
+
+READINGS_LEAF = "home_assistant"
+ENABLED_SENSORS = 30  # the health of further sensors is there to be switched on
+# Home Assistant takes these states to mean that there is none.
+RESPELLED = {"None": "none", "unknown": "Unknown", "unavailable": "Unavailable"}
+Entity = tuple[str, str, dict[str, Any]]  # its platform, its id within the device, its settings
+
+
+def safe_id(name: str) -> str:
+    """Letters, digits, _ and - alone, and different for different names."""
+    plain = re.sub(r"[^a-zA-Z0-9_]", "_", name)[:40]
+    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def health_key(sensor: str) -> str:
+    return f"health_{safe_id(sensor)}"
+
+
+def device_id(model: ModelConfig) -> str:
+    """Without the gateway's name, so that entities follow a model to another gateway."""
+    return f"edge_runtime_{safe_id(model.name)}"
+
+
+def discovery_messages(
+    prefix: str, model: ModelConfig, sensors: Sequence[str], availability_topic: str
+) -> dict[str, dict[str, Any]]:
+    """Each entity's config, by its topic."""
+    device = device_id(model)
+    shared = {
+        "availability_topic": availability_topic,
+        "origin": {"name": "edge-runtime", "sw_version": __version__},
+        "device": {
+            "identifiers": [device],
+            "name": model.name,
+            "manufacturer": "edge-runtime",
+            "model": model.spec.model,
+            "sw_version": __version__,
+        },
+    }
+    entities = [_prediction(model), *_readings(model, sensors), *_buttons(model)]
+    return {
+        f"{prefix}/{platform}/{device}/{key}/config": {
+            "unique_id": f"{device}.{key}",
+            **settings,
+            **shared,
+        }
+        for platform, key, settings in entities
+    }
+
+
+def _prediction(model: ModelConfig) -> Entity:
+    classes = model.spec.classes
+    settings = {
+        "name": "Prediction",
+        "icon": "mdi:head-lightbulb-outline",
+        "state_topic": model.topic("state"),
+        "qos": 1,
+        "device_class": "enum",
+        "options": [RESPELLED.get(name, name) for name in classes],
+    }
+    if RESPELLED.keys() & classes:
+        settings["value_template"] = "{{ " + json.dumps(RESPELLED) + ".get(value, value) }}"
+    return "sensor", "prediction", settings
+
+
+def _readings(model: ModelConfig, sensors: Sequence[str]) -> Iterator[Entity]:
+    topic = model.topic(READINGS_LEAF)
+    confidence = {
+        "name": "Confidence",
+        "icon": "mdi:gauge",
+        "state_topic": topic,
+        "value_template": "{{ value_json.confidence }}",
+        "unit_of_measurement": "%",
+        "state_class": "measurement",
+    }
+    problem = {
+        "name": "Sensor problem",
+        "device_class": "problem",
+        "state_topic": topic,
+        "value_template": "{{ 'ON' if value_json.failing else 'OFF' }}",
+        "json_attributes_topic": topic,
+        "json_attributes_template": "{{ {'sensors': value_json.failing} | tojson }}",
+    }
+    yield "sensor", "confidence", confidence
+    yield "binary_sensor", "sensor_problem", problem
+    for at, name in enumerate(sensors):
+        key = health_key(name)
+        health = {
+            "name": f"{name} health",
+            "icon": "mdi:heart-pulse",
+            "entity_category": "diagnostic",
+            "enabled_by_default": at < ENABLED_SENSORS,
+            "state_topic": topic,
+            "value_template": "{{ value_json.get('" + key + "') }}",
+        }
+        yield "sensor", key, health
+
+
+def _buttons(model: ModelConfig) -> Iterator[Entity]:
+    for name in model.spec.classes:
+        button = {
+            "name": f"Label as {name}",
+            "icon": "mdi:tag-outline",
+            "command_topic": model.label_topic,
+            "payload_press": name,
+            "qos": 1,
+            "retain": False,
+        }
+        yield "button", f"label_{safe_id(name)}", button

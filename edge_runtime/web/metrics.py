@@ -1,0 +1,101 @@
+"""The gateway's status as Prometheus metrics. docs/status-page.md lists them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from edge_runtime import __version__
+from edge_runtime.sensing.health import HEALTHY
+
+Row = tuple[str, dict[str, str], float | None]  # a metric, its labels, and its value if known
+MEANINGS = {
+    "build_info": "The release and the gateway's name.",
+    "broker_connected": "1 while readings and labels can both arrive.",
+    "problems": "Faults that last at present.",
+    "messages_total": "MQTT messages, by what became of them.",
+    "overloads_total": "Times that messages came faster than they could be read.",
+    "learner_state": "1 for the learner's present state.",
+    "learner_failures_total": "Times that the learner has failed.",
+    "predictions_total": "Frames served.",
+    "frames_not_stored_total": "Frames served that the disk did not take.",
+    "state": "1 for the debounced class.",
+    "model_version": "The version in use.",
+    "labels_stored": "Labelled frames on disk.",
+    "labels_learned": "Labelled frames that the version in use has learned.",
+    "labels_refused_total": "Labels that could not be used.",
+    "accuracy_ratio": "Share of right answers on recently labelled frames.",
+    "baseline_accuracy_ratio": "The same share for a rule that needs no sensors.",
+    "drift": "1 when errors have risen lately.",
+    "sensor_up": "1 while the sensor's reading reaches the model.",
+    "sensor_value": "The sensor's reading, while it is a fresh number.",
+    "sensor_age_seconds": "Age of the sensor's last reading.",
+    "sensor_readings_total": "Readings accepted.",
+    "sensor_rejected_total": "Payloads rejected.",
+}
+
+
+class _Rows(Collector):
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._rows = rows
+
+    def collect(self) -> Iterable[Metric]:
+        families: dict[str, CounterMetricFamily | GaugeMetricFamily] = {}
+        for name, labels, value in self._rows:
+            if name not in families:
+                kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+                families[name] = kind(f"edge_{name}", MEANINGS[name], labels=list(labels))
+            if value is not None:
+                families[name].add_metric(list(labels.values()), float(value))
+        return families.values()
+
+
+def render_metrics(status: dict[str, Any]) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_Rows(_gateway_rows(status)))
+    ProcessCollector(registry=registry)
+    return generate_latest(registry)
+
+
+def _gateway_rows(status: dict[str, Any]) -> Iterator[Row]:
+    shared = next(iter(status["models"].values()))  # each model's status repeats these
+    yield "build_info", {"gateway": status["gateway"], "version": __version__}, 1
+    yield "broker_connected", {}, status["connected"]
+    yield "problems", {}, len(shared["problems"])
+    for kind, count in shared["messages"].items():
+        if kind != "overloads":
+            yield "messages_total", {"kind": kind}, count
+    yield "overloads_total", {}, shared["messages"]["overloads"]
+    yield "learner_state", {"state": shared["learner"]["state"]}, 1
+    yield "learner_failures_total", {}, shared["learner"]["failures"]
+    for name, model in status["models"].items():
+        yield from _model_rows({"model": name}, model)
+        for sensor, described in model["sensors"].items():
+            yield from _sensor_rows({"model": name, "sensor": sensor}, described)
+
+
+def _model_rows(labels: dict[str, str], model: dict[str, Any]) -> Iterator[Row]:
+    for key in ("model_version", "labels_stored", "labels_learned"):
+        yield key, labels, model[key]
+    for key in ("predictions", "frames_not_stored"):
+        yield f"{key}_total", labels, model[key]
+    for reason, count in model["labels_refused"].items():
+        yield "labels_refused_total", {**labels, "reason": reason}, count
+    if quality := model.get("quality"):
+        for name in quality["classes"]:
+            yield "state", {**labels, "class": name}, name == model["state"]
+        yield "accuracy_ratio", labels, quality["accuracy"]
+        yield "drift", labels, quality["drift"]
+        for baseline, accuracy in quality["baselines"].items():
+            yield "baseline_accuracy_ratio", {**labels, "baseline": baseline}, accuracy
+
+
+def _sensor_rows(labels: dict[str, str], sensor: dict[str, Any]) -> Iterator[Row]:
+    up, value = sensor["health"] in HEALTHY, sensor["value"]
+    yield "sensor_up", labels, up
+    yield "sensor_value", labels, value if up and isinstance(value, int | float) else None
+    yield "sensor_age_seconds", labels, sensor["age"]
+    yield "sensor_readings_total", labels, sensor["received"]
+    yield "sensor_rejected_total", labels, sensor["rejected"]
