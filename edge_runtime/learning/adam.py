@@ -34,7 +34,7 @@ class Adam:
         self.steps = 0
 
     def split(self, flat: Tensor) -> list[Tensor]:
-        parts = flat.split([parameter.numel() for parameter in self.parameters])
+        parts = flat.split_with_sizes([parameter.numel() for parameter in self.parameters])
         return [part.view_as(like) for part, like in zip(parts, self.parameters, strict=True)]
 
     def minimise(self, loss: Tensor) -> None:

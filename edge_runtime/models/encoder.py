@@ -59,8 +59,8 @@ class Block(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = self.attention_norm(tokens + self._drop(self.attention(tokens)))
         hidden = self._drop(self.expand(tokens).relu())
-        tokens = self.output_norm(tokens + self._drop(self.contract(hidden)))
-        return tokens
+        encoded: Tensor = self.output_norm(tokens + self._drop(self.contract(hidden)))
+        return encoded
 
     def _drop(self, values: Tensor) -> Tensor:
         return drop(values, self.dropout, self.training)
