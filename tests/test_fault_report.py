@@ -1,6 +1,7 @@
 import csv
 import json
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -96,3 +97,6 @@ def test_labels_that_never_arrive_teach_nobody(tmp_path, capsys):
 def test_a_report_never_overwrites_the_data(table, capsys):
     assert main(["evaluate", table, "--label", "label", "--report", table]) == 2
     assert ".html or .json" in capsys.readouterr().err
+    misnamed = str(Path(table).rename(f"{table}.json"))
+    assert main(["evaluate", misnamed, "--label", "label", "--report", misnamed]) == 2
+    assert "a file being read" in capsys.readouterr().err

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -7,12 +8,15 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from rich.console import Console
 
 from edge_runtime.cli.main import main
 from edge_runtime.config.load import load_config
-from edge_runtime.harness.faults import Message
+from edge_runtime.harness.demo_view import DemoView
+from edge_runtime.harness.faults import Message, Step
 from edge_runtime.harness.faults.virtual import steps_of
 from edge_runtime.harness.live.encoder import Encoder
+from edge_runtime.harness.live.pairing import Answer
 from edge_runtime.harness.simulated import simulated_samples
 from edge_runtime.history import recording
 from edge_runtime.sensing.frames import FrameBuilder
@@ -112,6 +116,19 @@ def test_late_labels_join_the_frames_of_their_own_rows(broker, tmp_path, capsys,
 def test_an_absent_broker_is_said_plainly(capsys):
     assert main(["simulate", "--port", str(free_port())]) == 2
     assert "cannot reach the broker" in capsys.readouterr().err
+
+
+def test_the_terminal_view_shows_held_values_and_sensors_that_are_down():
+    screen = io.StringIO()
+    console = Console(file=screen, force_terminal=True, force_interactive=True, color_system=None)
+    figures = {"seconds": 3, "predictions": 60, "labels_learned": 40}
+    figures |= {"accuracy": 1.0, "baseline_accuracy": None}
+    answer = Answer(1, 0.0, "empty", ["light"], 2, 0.0)
+    with DemoView(console, ["co2", "light"], "page", 200) as view:
+        view.show(Step(1, 1, [Message("co2", 600.0), Message("light", 5.0)]), answer, figures)
+        view.show(Step(4, 4, [Message("co2", None, b"damaged")]), answer, figures)
+    words = " ".join(screen.getvalue().split())
+    assert "co2 600.0 light DOWN accuracy 100.0%" in words
 
 
 def test_the_demo_learns_and_leaves_nothing_behind(tmp_path, monkeypatch):

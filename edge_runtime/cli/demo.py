@@ -131,7 +131,7 @@ def _in_words(figures: dict[str, Any]) -> str:
     if figures["accuracy"] is None:
         return f"{done} The model had not answered yet: give it more --seconds."
     return (
-        f"{done} Recent accuracy {percent(figures['accuracy'])}, "
+        f"{done}\nRecent accuracy {percent(figures['accuracy'])}, "
         f"against {percent(figures['baseline_accuracy'])} for the majority class."
     )
 

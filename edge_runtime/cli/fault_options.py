@@ -71,12 +71,12 @@ def run_with_faults(
     """
     scenario = scenario_from(args)
     if args.report:
-        _check_target(args.report)
+        _check_target(args.report, args.files)
     sensors = sensors or [SensorConfig(name=name) for name in spec.sensors]
     report = Study(spec, sensors, samples, label_delay).report(scenario, on_prediction)
     report = {**extra(), **report, **verdict(args, report["accuracy"])}
     if args.report:
-        title = title or ", ".join(Path(file).name for file in getattr(args, "files", ()))
+        title = title or ", ".join(file.name for file in args.files)
         is_json = args.report.suffix.lower() == ".json"
         text = json.dumps(report) if is_json else render(report, title)
         args.report.write_text(text, encoding="utf-8", errors="replace")
@@ -118,10 +118,12 @@ def _in_words(report: dict[str, Any], file: Path | None) -> str:
     return aligned(lines + [("report", str(file))] * bool(file) + verdict_lines(report))
 
 
-def _check_target(path: Path) -> None:
+def _check_target(path: Path, sources: Sequence[Path]) -> None:
     """Before the long run. The ending also keeps a slip from overwriting the user's data."""
     if path.suffix.lower() not in (".html", ".htm", ".json"):
         raise InputError(f"--report {path}: give a name that ends in .html or .json.")
+    if path.exists() and any(map(path.samefile, sources)):
+        raise InputError(f"--report {path}: that is a file being read. Give another name.")
     if not path.parent.is_dir():
         raise InputError(f"--report {path}: there is no folder {path.parent}.")
 

@@ -45,7 +45,7 @@ class DemoView:
         self._live.stop()
 
     def show(self, step: Step, answer: Answer, figures: dict[str, Any]) -> None:
-        self._values.update((message.sensor, message.value) for message in step.messages)
+        self._values.update((m.sensor, m.value) for m in step.messages if m.value is not None)
         if step.frame % FRAMES_A_CELL == 0:
             for name, cells in self._was_down.items():
                 cells.append(name in answer.missing)
@@ -87,7 +87,7 @@ class DemoView:
         verdict = "green" if answer.label == truth else "yellow"
         footer = Text.assemble(
             (f"over the last {self._window} answers\n\n", "dim"),
-            f"room: {truth:<10}predicted: ",
+            f"room: {truth!s:<10}predicted: ",
             (answer.label or "nothing yet, the learner is starting", verdict),
             f"\n{figures['seconds']:.0f}s, {figures['predictions']:,} predictions, "
             f"{figures['labels_learned']:,} labels learned, model version {answer.model_version}",

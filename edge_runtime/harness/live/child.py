@@ -34,7 +34,7 @@ def running_gateway(config: Path) -> Iterator[Child]:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
         child, deadline = Child(process, log), time.monotonic() + START_SECONDS
-        while "ready" not in child.log():
+        while "is ready" not in child.log():
             child.check()
             if time.monotonic() > deadline:
                 raise InputError(f"the gateway did not start. Its log ends:\n{child.log()[-2000:]}")

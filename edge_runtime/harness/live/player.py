@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import orjson
@@ -15,7 +16,7 @@ from edge_runtime.harness.live.encoder import Publication
 from edge_runtime.harness.live.pairing import ByCount, ByTime, Pair, Pairing
 
 LABEL_TOPIC = "sim/label"  # when there is no config to name one
-MOST_UNCONFIRMED = 200  # paho would queue without limit
+MOST_UNCONFIRMED = 500  # paho would queue without limit
 BROKER_TIMEOUT = 30.0
 
 
@@ -31,7 +32,7 @@ class Player:
         self.messages = self.labels = 0
         self._client, self._encode, self._model, self._speed = client, encode, model, speed
         self._late: Waiting[bytes] = Waiting()
-        self._unconfirmed: list[MQTTMessageInfo] = []
+        self._unconfirmed: deque[MQTTMessageInfo] = deque()
         self._pairing = Pairing()
         if model:
             every = model.every
@@ -55,7 +56,7 @@ class Player:
             self._pairing.sent(step, publications)
         yield from self._settle(None)
         self._send_labels(self._late.remaining())
-        self._confirm()
+        self._confirm(leave=0)
 
     def _settle(self, next_due: float | None) -> Iterator[Pair]:
         for step, answer in self._pairing.settle(next_due):
@@ -72,15 +73,14 @@ class Player:
 
     def _publish(self, topic: str, payload: bytes, qos: int) -> None:
         self._unconfirmed.append(self._client.publish(topic, payload, qos))
-        if len(self._unconfirmed) >= MOST_UNCONFIRMED or self._unconfirmed[-1].rc:
-            self._confirm()
+        self._confirm(leave=0 if self._unconfirmed[-1].rc else MOST_UNCONFIRMED)
 
-    def _confirm(self) -> None:
+    def _confirm(self, leave: int) -> None:
         try:
-            for sent in self._unconfirmed:
+            while len(self._unconfirmed) > leave:
+                sent = self._unconfirmed.popleft()
                 sent.wait_for_publish(BROKER_TIMEOUT)
                 if not sent.is_published():
                     raise RuntimeError("timed out")
         except RuntimeError:
             raise InputError(f"lost the broker after {self.messages:,} messages.") from None
-        self._unconfirmed.clear()

@@ -40,6 +40,8 @@ class Study:
         counts = Counter(sample.truth is not None for sample in self.samples())
         if not counts[True]:
             raise InputError("no row has a label, so there is nothing to score. Check --label.")
+        if len(self.spec.classes) < 2:
+            raise InputError("it takes two classes to tell apart. Check --label.")
         probes = Probes(self.sensors, counts[True], scenario.seed)
         if scenario.faults:
             healthy = self._run(Scenario(), counts.total(), probes, None)
