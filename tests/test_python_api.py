@@ -100,6 +100,7 @@ def test_float_labels_with_gaps_are_whole_number_classes():
     [
         (lambda model: model.update([1, 2], 0), "2 values, but the model has 3"),
         (lambda model: model.update({"new": "warm"}, 7), "'new' is 'warm'"),
+        (lambda model: model.update({"new": [[1], 2]}, 0), "not a number"),
         (lambda model: model.update(ROWS[0], [0]), "A label is"),
         (lambda model: model.fit([ROWS[0], [1]], [0, 7]), "Row 1"),
         (lambda model: model.fit(ROWS, [0]), "240 rows, but 1 labels"),
@@ -150,7 +151,7 @@ def test_a_predictor_keeps_the_history_that_the_learner_would(tmp_path):
 def test_a_predictor_treats_odd_values_as_missing(model_file):
     predictor = Predictor(model_file)
     expected = predictor.predict_proba({"co2": 800})
-    for row in ([800, None, np.inf], {"co2": 800, "light": 1e300, "noise": None}):
+    for row in ([800, None, np.inf], {"co2": 800, "light": 1e300, "noise": ""}):
         predictor.reset()
         assert predictor.predict_proba(row) == expected
     assert predictor.predict({}) is None

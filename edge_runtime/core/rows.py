@@ -1,5 +1,6 @@
 """A Python caller's row, a dict or a sequence of numbers, as a model's readings."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -12,7 +13,19 @@ from edge_runtime.config.records import Floats
 from edge_runtime.config.spec import ModelSpec
 
 Row = Mapping[str, Any] | Sequence[float | None] | NDArray[Any]
-LISTS = (list, tuple, np.ndarray)
+ONE_OR_MANY = (
+    "One row goes to update, predict or predict_proba; "
+    "several to fit, predict_many or predict_proba_many."
+)
+
+
+def is_absent(value: object) -> bool:
+    """None, NaN, an empty text or pandas' NA."""
+    if isinstance(value, (float, np.floating)):
+        return math.isnan(value)
+    if isinstance(value, str):
+        return not value
+    return value is None or type(value).__name__ == "NAType"
 
 
 def each_row(table: Iterable[Row]) -> Iterable[Row]:
@@ -29,9 +42,11 @@ def named_values(row: Row) -> dict[str, Any] | None:
     """A dict's values by input name, with a list spread over "key[0]", "key[1]" and so on."""
     if not hasattr(row, "items"):  # a pandas Series has items, but is no Mapping
         return None
+    if hasattr(row, "columns"):
+        raise InputError(f"Expected one row, but got a table. {ONE_OR_MANY}")
     named: dict[str, Any] = {}
     for key, value in row.items():
-        if isinstance(value, LISTS) and np.ndim(value):
+        if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) == 1:
             named.update((f"{key}[{slot}]", item) for slot, item in enumerate(value))
         else:
             named[str(key)] = value
@@ -45,13 +60,11 @@ def as_numbers(row: Any) -> Floats:
             readings = np.array(row, np.float32)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
-            f"A row holds one number, None or NaN for each sensor ({error}). "
-            "For several rows, use fit, predict_many or predict_proba_many."
+            f"A row holds one number, None or NaN for each sensor ({error}). {ONE_OR_MANY}"
         ) from error
     if readings.ndim != 1:
         raise InputError(
-            f"Expected one row of numbers, but got the shape {readings.shape}. One row goes to "
-            "update, predict or predict_proba; several to fit, predict_many or predict_proba_many."
+            f"Expected one row of numbers, but got the shape {readings.shape}. {ONE_OR_MANY}"
         )
     readings[np.isinf(readings)] = np.nan
     return readings
@@ -99,7 +112,7 @@ class RowReader:
 
     def _place(self, named: dict[str, Any]) -> Iterator[tuple[int, float]]:
         for name, value in named.items():
-            if value is None:
+            if is_absent(value):
                 continue
             if name in self._index:
                 yield self._index[name], _number(name, value)
@@ -107,12 +120,10 @@ class RowReader:
                 yield from self._one_hot(name, value)
             elif self._warn_of_unknown:
                 choices = suggest(name, self._sensors)
-                warnings.warn(f"Ignoring {name!r}, which is no sensor. {choices}", stacklevel=6)
+                warnings.warn(f"Ignoring {name!r}, which is no sensor. {choices}", stacklevel=1)
 
     def _one_hot(self, name: str, value: Any) -> Iterator[tuple[int, float]]:
         categories = self._categories[name]
-        if value != value:  # NaN
-            return
         if str(value) not in categories:
             raise InputError(
                 f"{name!r} has no category {value!r}. {suggest(str(value), categories)}"

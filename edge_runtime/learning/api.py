@@ -1,6 +1,5 @@
 """The gateway's learning, for a user's own program. See docs/python-api.md."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -18,7 +17,15 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.config.table import Table
 from edge_runtime.core.pipeline import Pipeline
 from edge_runtime.core.predictor import Classifier, read_rows
-from edge_runtime.core.rows import Row, RowReader, as_numbers, each_row, named_values, pad_missing
+from edge_runtime.core.rows import (
+    Row,
+    RowReader,
+    as_numbers,
+    each_row,
+    is_absent,
+    named_values,
+    pad_missing,
+)
 from edge_runtime.learning.course import REPLAYED
 from edge_runtime.learning.online import OnlineModel
 from edge_runtime.learning.schedule import Example, to_examples
@@ -124,7 +131,7 @@ class Learner(Classifier):
         self, rows: list[Row], labels: list[Hashable]
     ) -> tuple[Sequence[Floats], list[str | None]]:
         """Read rows and labels and make room for their new names. Bad input changes nothing."""
-        names = [None if _is_absent(label) else _class_name(label) for label in labels]
+        names = [None if is_absent(label) else _class_name(label) for label in labels]
         known = dict(self._labels)
         for name, label in zip(names, labels, strict=True):
             if name is not None and name not in known:
@@ -209,10 +216,6 @@ def _distinct(what: str, values: Iterable[Any], name_of: Callable[[Any], str]) -
 
 def _plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
-
-
-def _is_absent(label: Any) -> bool:
-    return label is None or (isinstance(label, float | np.floating) and math.isnan(label))
 
 
 def _class_name(label: Any) -> str:
