@@ -66,6 +66,8 @@ def describe_failure(broker: BrokerConfig, cause: Exception | ReasonCode | None)
         return f"cannot trust {where}: {cause.verify_message}. Check host and ca_file."
     if isinstance(cause, ssl.SSLError):
         return f"TLS with {where} failed: {cause.reason}. Check tls, port and cert_file."
+    if broker.tls and isinstance(cause, ConnectionResetError | BrokenPipeError):
+        return f"{where} hung up during the TLS handshake. Check tls, port and cert_file."
     if isinstance(cause, Exception):
         return f"cannot reach {where}: {getattr(cause, 'strerror', None) or cause}."
     if cause is None:

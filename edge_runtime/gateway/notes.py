@@ -13,9 +13,11 @@ from edge_runtime.core.layout import Relayout
 from edge_runtime.gateway.label_desk import LabelDesk
 from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.sensing.frames import row_snapshot
+from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.store.packing import StoredFrame
 
 MAX_REPLAYED = 1000  # frames; the keeper writes notes before many more have passed
+LOOKED_BACK = 100  # frames, for one with all its sensors that shows why the state is what it is
 
 
 def take_notes(desk: LabelDesk) -> dict[str, Any]:
@@ -40,13 +42,15 @@ def resume(desk: LabelDesk) -> None:
         sensor.cadence.restore(notes.get("gaps", {}).get(sensor.config.name, {}))
     history = model.pipeline.history
     for at, name in enumerate(model.layout.sensors):
-        if row := notes.get("history", {}).get(name):
-            parts = np.split(np.array(row, np.float64), [history.channels.shape[1]])
-            history.channels[at], history.memory[at] = parts
+        row = np.array(notes.get("history", {}).get(name, ()), np.float64)
+        if len(row) == len(CHANNELS) + history.memory.shape[1]:
+            history.channels[at], history.memory[at] = np.split(row, [len(CHANNELS)])
     frames = model.folder.frames()
     if newest := frames.newest():
         start = max(notes.get("next_id", 0) - 1, newest.id - MAX_REPLAYED)
-        _replay(model, deque(frames.since(min(start, newest.id))), notes.get("next_id", 0))
+        _replay(
+            model, deque(frames.since(min(start, newest.id - LOOKED_BACK))), notes.get("next_id", 0)
+        )
         _continue_from(model, newest)
 
 

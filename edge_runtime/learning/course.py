@@ -32,7 +32,6 @@ class Course:
         self._max_bytes = int(max_disk * VERSIONS_SHARE)
         self._layout = Layout.of(spec)
         self._targets = {name: at for at, name in enumerate(spec.classes)}
-        self._labels = folder.labels()
         self._resume()
 
     @property
@@ -49,7 +48,8 @@ class Course:
         """Learn some of the new labels, on the trainer's schedule. Returns how many were read."""
         if self._folder.versions.last_number() != self.number:
             self._resume()
-        rows = list(self._labels.after(self._read, READ_AT_ONCE))
+        with self._folder.labels() as labels:  # anew each time: a damaged file gets replaced
+            rows = list(labels.after(self._read, READ_AT_ONCE))
         for row in rows:
             self._read = row.seq
             if row.name in self._targets and self._schedule.add(self._example(row)):
@@ -76,9 +76,6 @@ class Course:
         self.cursor = self._learned
         self._folder.versions.prune(self._max_bytes)
 
-    def close(self) -> None:
-        self._labels.close()
-
     def _resume(self) -> None:
         self.number = self._folder.versions.last_number()
         version = self._folder.versions.newest(repair=True) or Version(spec=self._spec)
@@ -88,7 +85,8 @@ class Course:
         self._read = self._learned = self.cursor
         if self._has_learned:
             trainer.restore(version.spec, version.state)
-            rows = self._labels.for_replay(self.cursor, self._spec.classes, REPLAYED)
+            with self._folder.labels() as labels:
+                rows = labels.for_replay(self.cursor, self._spec.classes, REPLAYED)
             if known := [self._example(row) for row in rows if row.name in self._targets]:
                 trainer.remember(to_examples(known))
         same_graph = version.weights and (version.spec, version.software) == (

@@ -9,7 +9,8 @@ from collections import deque
 BURST = 120  # versions that may be saved in quick succession
 SECONDS_PER_VERSION = 300.0  # after that, one is earned by time...
 LABELS_PER_VERSION = 200  # ...or by labels that have cost more disk writes than it will
-LEAST_INTERVAL = 0.25
+# While labels stream in, a version waits for this many of them, or else for the longer interval.
+WORTH_SAVING, SHORT_INTERVAL, LONG_INTERVAL = 16, 0.25, 10.0
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.3, 2.5
 
 
@@ -19,20 +20,23 @@ class Pacing:
         self._counted_at = now
         self._saved_at = -math.inf
         self._labelled_at = now
+        self._unsaved = 0
         self._gaps: deque[float] = deque([0.0], maxlen=4)
 
     def note_labels(self, count: int, now: float) -> None:
         self._gaps.append(now - self._labelled_at)
         self._labelled_at = now
+        self._unsaved += count
         self._earn(now, count / LABELS_PER_VERSION)
 
     def note_saved(self, now: float) -> None:
         self._earn(now, -1)
-        self._saved_at = now
+        self._saved_at, self._unsaved = now, 0
 
     def save_at(self) -> float:
         """When a finished update may be saved."""
-        return max(self._saved_at + LEAST_INTERVAL, self._affordable_at())
+        interval = SHORT_INTERVAL if self._unsaved >= WORTH_SAVING else LONG_INTERVAL
+        return max(self._saved_at + interval, self._affordable_at())
 
     def finish_at(self) -> float:
         """When labels count as paused, so that the remainder is learned and saved."""

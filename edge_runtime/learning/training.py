@@ -3,7 +3,6 @@
 import hashlib
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from itertools import islice
 from typing import Any
 
@@ -36,10 +35,8 @@ def train(
     state.prepare()
     folder = state.model(model.name)
     rows, added = _labelled_frames(samples, model.spec), 0
-    with (
-        folder.labels(write=True) as labels,
-        closing(Course(folder, model.spec, model.max_disk, export_trainer)) as course,
-    ):
+    with folder.labels(write=True) as labels:
+        course = Course(folder, model.spec, model.max_disk, export_trainer)
         labels.number_after(course.cursor)
         more = True
         while more:
