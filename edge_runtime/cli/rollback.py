@@ -28,8 +28,8 @@ def run(args: argparse.Namespace) -> None:
     folder = state.model(model.name)
     if args.list:
         for each in list_versions(folder.versions):
-            source = f" to {each['restores']}" if each["restores"] else ""
-            print(f"{each['version']:8}  {format_moment(each['time'])}  {each['origin']}{source}")
+            target = f" to {each['restores']}" if each["restores"] else ""
+            print(f"{each['version']:8}  {format_moment(each['time'])}  {each['origin']}{target}")
         return
     if args.withdraw:
         ask_gateway(state)  # labels that it still holds in memory must be withdrawn too

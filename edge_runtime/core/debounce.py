@@ -57,7 +57,8 @@ class Debouncer:
     def _in_outage(self, inputs: Inputs, reference: Inputs, now: float) -> bool:
         if now - self._reference_at >= OUTAGE_HOLD:
             return False
-        return np.count_nonzero(np.isnan(inputs.readings) > np.isnan(reference.readings)) > 0
+        lost = np.isnan(inputs.readings) > np.isnan(reference.readings)
+        return bool(np.count_nonzero(lost))
 
     def _outage_explains(
         self, inputs: Inputs, probabilities: Floats, label: int, now: float, model: ServedModel

@@ -28,4 +28,5 @@ class ServedModel:
         if self._to_frame is None:
             return probabilities
         kept: Floats = np.nan_to_num(self._to_frame(probabilities + np.float32(1e-12)))
-        return kept / kept.sum(-1, keepdims=True)
+        kept /= kept.sum(-1, keepdims=True)
+        return kept

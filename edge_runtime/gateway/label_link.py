@@ -97,7 +97,9 @@ class LabelLink(Link):
             self._receipts.append(receipt)
         for desk in desks:
             done = on_settled if message.qos else None
-            desk.receive(message.payload, done, retained=message.retain, unknown_age=unknown_age)
+            desk.receive(
+                bytes(message.payload), done, retained=message.retain, unknown_age=unknown_age
+            )
 
     def _acknowledge(self) -> None:
         if not self.connected:

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import cast
 
 from edge_runtime.config.settings import BrokerConfig
 from edge_runtime.gateway.link import Link
@@ -92,9 +93,10 @@ class SensorLink(Link):
                 topic = message.topic
             except UnicodeDecodeError:
                 topic = "\N{REPLACEMENT CHARACTER}"
+            payload = cast(bytes, message.payload)
             if topic in self._listeners:
-                self._listeners[topic](message.payload, message.retain)
-            elif not deliver(topic, message.payload, now, wall, message.retain):
+                self._listeners[topic](payload, message.retain)
+            elif not deliver(topic, payload, now, wall, message.retain):
                 self.counts["ignored"] += 1
             if not self._batch or not count % CLOCK_EVERY:
                 now, wall = time.monotonic(), time.time()

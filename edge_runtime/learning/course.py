@@ -21,6 +21,13 @@ _relayout = lru_cache(maxsize=64)(Relayout)
 class Course:
     """Call `study` until it returns 0, and `save` whenever the result should be served."""
 
+    number: int  # of the last version, as far as this course knows
+    cursor: int  # the `seq` of the newest label in that version...
+    _learned: int  # ...in the trainer...
+    _read: int  # ...and in the schedule
+    _schedule: Schedule
+    _graph: bytes
+
     def __init__(
         self,
         folder: ModelFolder,

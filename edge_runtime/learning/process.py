@@ -146,7 +146,8 @@ def main() -> None:
     # A service manager signals the whole group; the gateway ends us by closing our input.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     os.nice(LOWEST_PRIORITY)
-    Learner(json.loads(sys.stdin.buffer.raw.readline())).run()  # type: ignore[attr-defined]
+    unbuffered = os.fdopen(0, "rb", buffering=0)  # a buffer would swallow the lines after the job
+    Learner(json.loads(unbuffered.readline())).run()
     os._exit(0)  # all is on disk, and torch takes long to unload
 
 
