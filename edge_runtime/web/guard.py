@@ -12,6 +12,7 @@ from types import TracebackType
 from typing import Any
 
 import orjson
+from tornado.http1connection import HTTP1Connection
 from tornado.web import HTTPError, RequestHandler
 
 from edge_runtime.config.load import is_loopback
@@ -61,10 +62,12 @@ class Guarded(RequestHandler):
             self.set_header(name, value)
 
     async def prepare(self) -> None:
-        self._waiting = asyncio.create_task(self.settings["turnstile"].wait())
-        await asyncio.wait([self._waiting])
-        if self._waiting.cancelled():
-            raise Refusal(408, "The connection has closed.")
+        if not self._has_hung_up():
+            self._waiting = asyncio.create_task(self.settings["turnstile"].wait())
+            await asyncio.wait([self._waiting])
+        if self._has_hung_up():
+            self.detach()  # or Tornado would work through all that the client sent ahead
+            return
         token = self.settings["token"]
         if token is None:
             self._check_local()
@@ -99,6 +102,10 @@ class Guarded(RequestHandler):
         if not isinstance(value, HTTPError):
             problems: Problems = self.settings["problems"]
             problems.mention("page", f"the page failed in {type(self).__name__}: {value!r}")
+
+    def _has_hung_up(self) -> bool:
+        connection = self.request.connection
+        return isinstance(connection, HTTP1Connection) and connection.stream.closed()
 
     def _check_local(self) -> None:
         if not is_loopback(self.request.host_name.strip("[]")):

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -41,7 +41,7 @@ class _InPieces(ServedModel):
 def influence(window: Window) -> dict[str, Any]:
     """How far, on average, the answer's probability moves when each sensor is hidden."""
     too_wide = len(window.config.spec.sensors) > MAX_EXPLAINED_INPUTS
-    moved: dict[str, float] = Counter()
+    moved: dict[str, float] = defaultdict(float)
     frames = 0
     if window.model is not None and not too_wide:
         samples = [each.inputs for each in _with_readings(window, EXPLAINED_FRAMES)]

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.store.join import reach
 from edge_runtime.web.window import Window
 
 COLUMNS = 720
 MAX_SENSOR_ROWS = 12
 NO_ANSWER, NO_FRAME = -1, -2  # beside the classes' indexes
-LATENESS = 1.5  # a frame stands for this many periods, so that jitter leaves no gap
 
 
 def timeline(window: Window) -> dict[str, Any]:
@@ -21,11 +19,10 @@ def timeline(window: Window) -> dict[str, Any]:
     width = (window.end - window.start) / COLUMNS
     answers = np.full(COLUMNS, NO_FRAME)
     missing = np.zeros((COLUMNS, len(config.sensors)), bool)
-    for stored, inputs, stride in window.sample(COLUMNS):
+    for stored, inputs, until in window.sample(COLUMNS):
         # A frame is drawn until the next one paints over it, or until that is overdue.
-        lasts = LATENESS * stride * (config.every or reach(config))
-        begins = max(0.0, stored.time - window.start)
-        columns = slice(int(begins / width), int((begins + lasts) / width) + 1)
+        first, last = (int((moment - window.start) / width) for moment in (stored.time, until))
+        columns = slice(max(first, 0), last + 1)
         answers[columns] = index.get(stored.served or "", NO_ANSWER)
         missing[columns] = window.missing(inputs.readings)
     shares = missing.sum(0) / max(1, np.count_nonzero(answers != NO_FRAME))

@@ -15,16 +15,18 @@ from edge_runtime.core.layout import Layout, Relayout
 from edge_runtime.core.served import ServedModel
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.frame_log import FrameLog
+from edge_runtime.store.join import reach
 from edge_runtime.store.packing import StoredFrame
 
 SHORTEST = 10.0  # seconds
+LATENESS = 1.5  # a frame stands for this many periods, so that jitter leaves no gap
 _relayout = lru_cache(maxsize=8)(Relayout)
 
 
 class Sampled(NamedTuple):
     stored: StoredFrame
     inputs: Inputs  # in the order of today's config
-    stride: int  # how many frames it stands for
+    until: float  # when the next sample is overdue
 
 
 @dataclass
@@ -52,6 +54,7 @@ class Window:
             min(segment.last.time, self.end) - max(segment.first.time, self.start)
             for segment, _ in spans
         ]
+        period = LATENESS * (self.config.every or reach(self.config))
         total = sum(lengths) or 1.0
         for (segment, ids), length in zip(spans, lengths, strict=True):
             stride = max(1, int(len(ids) / max(1.0, count * length / total)))
@@ -60,7 +63,8 @@ class Window:
             relayout = _relayout(segment.layout, layout)
             try:
                 for stored in filter(None, map(segment.get, sorted(chosen))):
-                    yield Sampled(stored, relayout(stored.frame.inputs), stride)
+                    until = min(stored.time + stride * period, segment.last.time + period)
+                    yield Sampled(stored, relayout(stored.frame.inputs), until)
             except FileNotFoundError:  # pruned meanwhile
                 continue
 

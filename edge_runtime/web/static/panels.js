@@ -3,6 +3,8 @@
 import { bar, classColour, dot, element, fill, note, setBadge } from "./dom.js";
 import { HEALTH, LEARNER, VERDICTS, count, duration, moment, percent, reading, sentence } from "./words.js";
 
+const RARE = 0.05; // so few unreadable messages are not worth a line
+
 export function showStatus(status) {
   setBadge("connection", ...(status.connected ? ["Connected", "good"] : ["No broker", "bad"]));
   showProblems(status.problems);
@@ -61,7 +63,9 @@ function sensorRows(sensor) {
     element("td", "", Object.assign(element("span", `badge ${tone}`, word), { title: meaning })),
   ];
   let detail = sensor.received ? "" : `Listening on ${sensor.topic}`;
-  if (sensor.rejected) detail = `${count(sensor.rejected, "unreadable message")}. The last: ${sensor.rejection}`;
+  if (sensor.health === "rejected" || sensor.rejected > RARE * sensor.received) {
+    detail = `${count(sensor.rejected, "unreadable message")}. The last: ${sensor.rejection}`;
+  }
   const below = Object.assign(element("td", "detail note", detail), { colSpan: cells.length });
   return [element("tr", "", ...cells), detail && element("tr", "", below)];
 }
@@ -86,21 +90,21 @@ export function showInfluence({ sensors, frames, too_wide: tooWide }) {
     "influence",
     ...sensors.map(({ name, influence }) => bar(name, influence / most, (100 * influence).toFixed(1))),
     note(
-      `By how many points in 100 its certainty moves without each sensor, on average over ${count(frames, "moment")} ` +
-        "of the timeline. Sensors that can stand in for each other both score low.",
+      `How many percentage points its certainty changes when a sensor is left out, on average over ` +
+        `${count(frames, "moment")} of the timeline. Sensors that can stand in for each other both score low.`,
     ),
   );
 }
 
 export function showVersions({ versions }, inUse) {
-  const origins = { learned: "Learned from labels", imported: "Imported" };
+  const origins = { learned: "Learned", imported: "Imported" };
   const rows = versions.map(({ version, time, origin, restores }) =>
     element(
       "tr",
       "",
       element("td", "", `${version} `, version === inUse && element("span", "badge good", "in use")),
       element("td", "", origins[origin] ?? (restores ? `Back to version ${restores}` : "Rolled back")),
-      element("td", "note", moment(time)),
+      element("td", "note age", moment(time)),
     ),
   );
   fill("versions", ...(rows.length ? rows : [element("tr", "", element("td", "detail note", "None yet."))]));

@@ -90,7 +90,7 @@ byId("timeline").addEventListener("pointerdown", (event) => {
 addEventListener("pointermove", (event) => {
   if (dragStart === null) return;
   setField("from", Math.min(dragStart, timeAt(event)));
-  setField("to", Math.max(dragStart, timeAt(event)));
+  setField("to", Math.ceil(Math.max(dragStart, timeAt(event))));
   markRange();
 });
 for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => (dragStart = null));
