@@ -1,0 +1,1 @@
+"""CPU, latency and memory beside two scripts that a user might write instead."""
