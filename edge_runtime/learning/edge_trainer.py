@@ -1,100 +1,189 @@
-"""The edge preset's training: replay under freshly drawn masks, served as a running average."""
+"""The edge preset's training: replay under freshly drawn masks, served as a running average.
+
+Noise, weight decay and step size all shrink as the replay memory gains weight. After drift most
+of that weight is gone, so the model learns as eagerly as a new one.
+"""
 
 import copy
+import math
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from edge_runtime.config.records import Arrays, Examples
+from edge_runtime.config.records import Arrays, Examples, Floats
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.models.edge import COLUMNS, EMBEDDING, OPINIONS, EdgeNet, EdgeNetPU
-from edge_runtime.sensing.history import WILD
+from edge_runtime.learning.adam import Adam
+from edge_runtime.learning.edge_names import carry_over
+from edge_runtime.learning.edge_record import TrackRecord
+from edge_runtime.learning.edge_statistics import TYPICAL, fit_scaling, fit_vote
+from edge_runtime.learning.replay import Replay
+from edge_runtime.models.edge import EMBEDDING, EdgeNet, EdgeNetPU, Features
 from edge_runtime.sensing.positions import close_up
+
+BATCH = 160
+STEPS = 3  # per update
+EARLY_STEPS = 8  # more of them, while labels are few
+EARLY_LABELS = 150
+LEARNING_RATE = 0.01
+SETTLING_LABELS = 2000
+AVERAGING = 0.05  # per step
+HIDDEN_SHARE = 0.1  # of the inputs, on average
+NOISE = 0.7  # in standard deviations
+NOISY_LABELS = 300
+LINEAR_DECAY = 10.0  # the strength of each path's Gaussian prior
+ATTENTION_DECAY = 3.0
+SURVEY_ROWS = 1024
+SURVEY_GROWTH = 0.05
+UNSEEN = -30.0  # the log odds of a class that has had no label
+GINI = 1
 
 
 class EdgeTrainer:
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
         kind = EdgeNetPU if spec.model == "hapnet-pu" else EdgeNet
-        self._live = kind(len(spec.sensors), len(spec.classes), spec.seed)
-        self._served = copy.deepcopy(self._live).requires_grad_(False)
-        self._squares = [torch.zeros_like(p) for p in self._live.parameters()]
+        self._served = kind(len(spec.sensors), len(spec.classes), spec.seed).requires_grad_(False)
+        self._live = copy.deepcopy(self._served).requires_grad_(True)
+        self._adam = Adam(self._live.parameters(), LEARNING_RATE, (0.0, 0.99), 1e-5)
+        self._average = self._adam.values.clone()
+        averages = self._adam.split(self._average)
+        for parameter, average in zip(self._served.parameters(), averages, strict=True):
+            parameter.data = average
+        self._decay = torch.full_like(self._average, ATTENTION_DECAY)
+        decay = self._by_name(self._decay)
+        decay["now"][EMBEDDING:] = decay["past"][EMBEDDING:] = LINEAR_DECAY
+        decay["position"][:] = decay["attend"][:] = 0
+
+        self._hideable = np.array([name not in spec.base for name in spec.sensors])
         self._random = np.random.default_rng(spec.seed)
-        self._replay: dict[int, tuple[np.ndarray, int]] = {}
-        self._labels = self._steps = 0
+        self._replay = Replay(len(spec.sensors), len(spec.classes))
+        self._record = TrackRecord()
+        self._labels = 0
+        # Labels per sensor and per class: up to the last survey of the replay memory, and since.
+        self._surveyed, self._unsurveyed = np.zeros((2, len(spec.sensors) + len(spec.classes)))
 
     @property
     def served(self) -> nn.Module:
         return self._served
 
     def due(self) -> int:
-        return min(32, 1 + self._labels // 16)
-
-    def remember(self, examples: Examples) -> None:
-        readings, history, _ = examples.inputs
-        if self.spec.model == "hapnet-pu":
-            readings, history = close_up(readings), history * np.nan
-        columns = np.concatenate([readings[..., None], history], 2)
-        columns[np.abs(columns) > WILD] = np.nan
-        for key, row, target in zip(examples.ids, columns, examples.targets, strict=True):
-            self._replay[key] = (row, target)
-        for key in list(self._replay)[:-1000]:
-            del self._replay[key]
+        return min(1 + self._labels // 12, max(4, self._labels // 64), 32)
 
     def update(self, examples: Examples) -> None:
-        self.remember(examples)
+        if self._labels:
+            self._judge(examples)
         self._labels += len(examples.ids)
-        rows, targets = (
-            torch.tensor(np.array(x)) for x in zip(*self._replay.values(), strict=True)
-        )
-        centre = rows.nanmean(0).nan_to_num()
-        spread = (rows - centre).square().nanmean(0).sqrt()
-        for net in (self._live, self._served):
-            net.centre.copy_(centre)
-            net.scale.copy_(torch.where(spread > 1e-9, 1 / spread, 0))
-        hideable = np.array([name not in self.spec.base for name in self.spec.sensors])
-        live = list(self._live.parameters())
-        for _ in range(3):
-            picks = self._random.integers(len(rows), size=64)
-            batch = rows[picks]
-            batch[torch.tensor((self._random.random(batch.shape[:2]) < 0.1) & hideable)] = np.nan
-            opinions = self._live.opinions(*self._live.features(batch))
-            loss = nn.functional.cross_entropy(
-                opinions.flatten(0, 1), targets[picks].repeat(OPINIONS)
-            )
-            self._steps += 1
-            gradients = torch.autograd.grad(loss, live)
-            for p, mean, square, gradient in zip(
-                live, self._served.parameters(), self._squares, gradients, strict=True
-            ):
-                square.lerp_(gradient.square(), max(0.01, 1 / self._steps))
-                p.data.addcdiv_(gradient, square.sqrt() + 1e-6, value=-0.01)
-                mean.lerp_(p.data, max(0.05, 1 / self._steps))
+        self._replay.add(examples)
+        if self._record.find_drift():
+            self._replay.fade(self._record.drift_id)
+            self._surveyed[:] = 0
+        self._survey_if_stale(examples)
+        counts = self._replay.class_weights()
+        total = float(counts.sum())
+        prior = np.where(counts > 0, np.log((counts + 0.5) / (total + 1)), UNSEEN)
+        steps = (STEPS + EARLY_STEPS / (1 + total / EARLY_LABELS)) * examples.weights.mean()
+        self._train(max(1, int(steps)), total, _column(prior))
+
+        # Without the prior, each class is answered as if all were equally common.
+        self._served.prior.copy_(_column(prior * (counts == 0) if self.spec.favour_rare else prior))
+        trust, plain_trust = self._record.trust(counts / total)
+        self._served.trust[:, 0, 0] = torch.from_numpy(trust)
+        self._served.plain_trust[:, 0, 0] = torch.from_numpy(plain_trust)
+
+    def remember(self, examples: Examples) -> None:
+        self._replay.add(examples)
+        self._replay.fade(self._record.drift_id)
 
     def weights(self) -> Arrays:
         return {name: array.numpy().copy() for name, array in self._served.state_dict().items()}
 
     def state(self) -> Arrays:
-        return {**self.weights(), "labels": np.array([self._labels])}
+        """Training resumes from the average. Half precision is plenty for Adam's step sizes."""
+        slopes = self._by_name(self._adam.square.sqrt().clamp(max=6e4).half())
+        return {
+            **self.weights(),
+            **{f"slope.{name}": slope.numpy() for name, slope in slopes.items()},
+            **self._record.state(),
+            "counts": np.array([self._labels, self._adam.steps]),
+        }
 
     def restore(self, spec: ModelSpec, state: Arrays) -> None:
-        def shared(old: tuple[str, ...], new: tuple[str, ...]) -> list[tuple[int, int]]:
-            return [(i, old.index(name)) for i, name in enumerate(new) if name in old]
+        self._served.prior.fill_(UNSEEN)
+        for name, array in self._served.state_dict().items():
+            carry_over(name, state[name], spec, array.numpy(), self.spec)
+        self._adam.values.copy_(self._average)
+        for name, slope in self._by_name(self._adam.square).items():
+            carry_over(name, state[f"slope.{name}"], spec, slope.numpy(), self.spec)
+        self._adam.square.square_()
+        self._record.restore(state)
+        self._labels, self._adam.steps = map(int, state["counts"])
+        self._random = np.random.default_rng([self.spec.seed, self._labels])
 
-        sensors = shared(spec.sensors, self.spec.sensors)
-        classes = shared(spec.classes, self.spec.classes)
-        wide = [(i, i) for i in range(EMBEDDING)]
-        wide += [(EMBEDDING + i, EMBEDDING + j) for i, j in classes]
-        rows = {"now": 2, "past": COLUMNS, "centre": 1, "scale": 1}
-        last = {"now": wide, "past": wide, "bias": wide, "decide": classes, "offset": classes}
-        for name, array in self.weights().items():
-            axes = [[(i, i) for i in range(size)] for size in array.shape]
-            if each := rows.get(name):
-                axes[0] = [(i * each + c, j * each + c) for i, j in sensors for c in range(each)]
-            axes[-1] = last.get(name, axes[-1])
-            new, old = (np.ix_(*([pair[side] for pair in a] for a in axes)) for side in (0, 1))
-            array[new] = state[name][old]
-            for net in (self._live, self._served):
-                net.state_dict()[name].copy_(torch.from_numpy(array))
-        self._labels = int(state["labels"][0])
+    def _judge(self, examples: Examples) -> None:
+        net = self._served
+        features = net.features(self._columns(*examples.inputs[:2]))
+        logits = torch.cat([*net.paths(features), net.vote(features)[0]])
+        opinions = (logits + net.prior).softmax(1)
+        self._record.note(examples, opinions.numpy(), (opinions * net.trust).sum(0).numpy())
+
+    def _survey_if_stale(self, examples: Examples) -> None:
+        classes = np.eye(len(self.spec.classes))[examples.targets]
+        self._unsurveyed += examples.weights @ np.hstack(
+            [~np.isnan(examples.inputs.readings), classes]
+        )
+        if (self._unsurveyed <= np.minimum(SURVEY_GROWTH * self._surveyed, SURVEY_ROWS)).all():
+            return
+        self._surveyed += self._unsurveyed
+        self._unsurveyed[:] = 0
+        replay = self._replay
+        rows, weights = replay.survey(SURVEY_ROWS)
+        columns = self._columns(replay.readings[rows], replay.history[rows])
+        fit_scaling(self._served, columns)
+        fit_vote(self._served, columns, *map(torch.from_numpy, (replay.targets[rows], weights)))
+
+    def _train(self, steps: int, labels: float, prior: Tensor) -> None:
+        rows = self._replay.draw(steps * BATCH, self._random).reshape(steps, BATCH)
+        pace = (1 + labels / SETTLING_LABELS) ** -0.5
+        self._adam.learning_rate = LEARNING_RATE * pace
+        for batch in rows:
+            features = self._bootstrap(batch, NOISE / (1 + labels / NOISY_LABELS))
+            logits = torch.cat(self._live.paths(features)) + prior
+            targets = torch.from_numpy(self._replay.targets[batch]).expand(len(logits), 1, -1)
+            loss = -logits.log_softmax(1).gather(1, targets).sum() / BATCH
+            slopes = torch.autograd.grad(loss, self._adam.parameters)
+            gradient = torch.cat([slope.flatten() for slope in slopes])
+            self._adam.step(
+                gradient.addcmul_(
+                    self._decay,
+                    self._adam.values,
+                    value=(max(0.02, 2 * (1 - float((2 * prior).exp().sum())))) ** GINI
+                    / (labels + 10),
+                )
+            )
+            self._average.lerp_(
+                self._adam.values, max(AVERAGING * pace, 3 / (self._adam.steps + 3))
+            )
+
+    def _bootstrap(self, rows: np.ndarray, noise: float) -> Features:
+        """These frames with some inputs hidden: most lose none or one, a few lose many."""
+        readings, history = self._replay.readings[rows], self._replay.history[rows]
+        shares = self._random.exponential(HIDDEN_SHARE, (len(rows), 1))
+        hidden = (self._random.random(readings.shape) < shares) & self._hideable
+        readings[hidden] = history[hidden] = np.nan
+        jitter = self._random.standard_normal((self._served.inputs, len(rows)), np.float32)
+        jitter *= noise * TYPICAL
+        return self._served.features(self._columns(readings, history), torch.from_numpy(jitter))
+
+    def _columns(self, readings: Floats, history: Floats) -> Tensor:
+        if self.spec.model == "hapnet-pu":
+            readings = close_up(readings)
+        return self._served.columns(torch.tensor(readings), torch.tensor(history)).contiguous()
+
+    def _by_name(self, flat: Tensor) -> dict[str, Tensor]:
+        names = (name for name, _ in self._live.named_parameters())
+        return dict(zip(names, self._adam.split(flat), strict=True))
+
+
+def _column(values: np.ndarray) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32)[:, None]

@@ -1,79 +1,141 @@
-"""The edge preset's network: four opinions on a frame, blended by how well each has done.
+"""The edge preset's network: five opinions on a frame, blended by how well each has done.
 
-There are two views of a frame: the readings alone, and the readings with their history. Each view
-has a linear path and a path through one small self-attention block. An input reaches them only
-through its own rows of `now` and `past`, which start at zero, so it has no say until it is learned.
+A frame is seen in two views: the readings alone, and the readings with their history. Each view
+has a linear path and a path through one small self-attention block. The fifth opinion is a vote in
+which every input speaks alone. An input has a say only through its own columns of `now`, `past`
+and `reliability`, which start at zero, so it changes nothing until it has been learned.
 
-Shapes: b frames, n inputs, k classes, h history channels.
+Shapes: b frames, n inputs, k classes, h history channels. The batch axis comes last, where torch
+is several times quicker at such tiny layers. Every operation here is paid for on every frame.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from edge_runtime.sensing.history import CHANNELS
 
-TOKENS = 4
-WIDTH = 8
+TOKENS = 2
+WIDTH = 16
 EMBEDDING = TOKENS * WIDTH
 HIDDEN = 48
 VIEWS = 2
-OPINIONS = 2 * VIEWS
-COLUMNS = 1 + len(CHANNELS)  # an input's reading, then its history
-FRESHNESS = 1 + list(CHANNELS).index("freshness")
-CLIP = 4.0  # in standard deviations
+COLUMNS = ("reading", *CHANNELS)
+NOW_FEATURES = ("reading", "bend")
+PAST_FEATURES = (*NOW_FEATURES, *CHANNELS)
+VOTE_TERMS = ("one", "above", "value", "square")
+OPINIONS = ("linear", "linear with history", "attention", "attention with history", "vote")
+NEEDS_HISTORY = (False, True, False, True, True)
+
+
+class Features(NamedTuple):
+    """Zero wherever an input is missing."""
+
+    both: Tensor  # [PAST_FEATURES * n, b], of which the first rows are NOW_FEATURES
+    held: Tensor  # [1, n, b] the last reading, scaled
+    worth: Tensor  # [1, n, b] how much that reading still tells, from 1 down to 0
 
 
 class EdgeNet(nn.Module):
+    """Parameters are learned by gradient. Buffers are counted from the labelled frames."""
+
     centre: Tensor
     scale: Tensor
+    bend: Tensor  # the usual distance from the centre
+    haste: Tensor  # how many times faster than `freshness` an input's last reading goes stale
+    threshold: Tensor
+    reliability: Tensor
+    votes: Tensor
+    prior: Tensor  # log odds of the classes
     trust: Tensor
-    offset: Tensor
+    plain_trust: Tensor  # for frames that come without history
 
     def __init__(self, inputs: int, classes: int, seed: int = 0) -> None:
         super().__init__()
+        self.inputs, self.classes = inputs, classes
         generator = torch.Generator().manual_seed(seed)
 
-        def random(rows: int, columns: int) -> nn.Parameter:
-            return nn.Parameter(torch.randn(VIEWS, rows, columns, generator=generator) / rows**0.5)
+        def random(spread: float, *shape: int) -> nn.Parameter:
+            return nn.Parameter(spread * torch.randn(VIEWS, *shape, generator=generator))
 
-        self.now = nn.Parameter(torch.zeros(inputs * 2, EMBEDDING + classes))
-        self.past = nn.Parameter(torch.zeros(inputs * COLUMNS, EMBEDDING + classes))
-        self.bias = nn.Parameter(torch.zeros(VIEWS, 1, EMBEDDING + classes))
-        self.attend = random(WIDTH, WIDTH)
-        self.expand = random(EMBEDDING, HIDDEN)
-        self.decide = nn.Parameter(torch.randn(VIEWS, HIDDEN, classes, generator=generator) / 20)
-        self.bias.data[..., :EMBEDDING].normal_(0, 0.5, generator=generator)
-        self.register_buffer("centre", torch.zeros(inputs, COLUMNS))
-        self.register_buffer("scale", torch.zeros(inputs, COLUMNS))
-        self.register_buffer("trust", torch.full((1, OPINIONS), 1 / OPINIONS))
-        self.register_buffer("offset", torch.zeros(classes))
-
-    def features(self, columns: Tensor) -> tuple[Tensor, Tensor]:
-        missing = columns.isnan()
-        scaled = torch.where(
-            missing, 0.0, ((columns - self.centre) * self.scale).clamp(-CLIP, CLIP)
-        )
-        now = torch.cat([scaled[..., :1], (~missing[..., :1]).float()], 2)
-        return now.flatten(1), scaled.flatten(1)
-
-    def opinions(self, now: Tensor, past: Tensor) -> Tensor:
-        mixed = torch.stack([now @ self.now, past @ self.past]) + self.bias
-        embedding, linear = mixed[..., :EMBEDDING], mixed[..., EMBEDDING:]
-        tokens = embedding.reshape(VIEWS, -1, TOKENS, WIDTH)
-        attention = (tokens @ self.attend[:, None] @ tokens.transpose(2, 3)).softmax(3)
-        tokens = tokens + attention @ tokens
-        deep = (tokens.flatten(2) @ self.expand).relu() @ self.decide
-        return torch.cat([linear, deep])  # [OPINIONS, b, k]
+        self.now = nn.Parameter(torch.zeros(EMBEDDING + classes, len(NOW_FEATURES) * inputs))
+        self.past = nn.Parameter(torch.zeros(EMBEDDING + classes, len(PAST_FEATURES) * inputs))
+        self.position = random(0.5, EMBEDDING + classes, 1)
+        self.position.data[:, EMBEDDING:] = 0
+        self.attend = random(1 / WIDTH, 1, 1, WIDTH, WIDTH)
+        self.expand = random(EMBEDDING**-0.5, HIDDEN, EMBEDDING)
+        self.decide = random(0.05, classes, HIDDEN)
+        for name, shape in {
+            "centre": (len(COLUMNS), inputs, 1),
+            "scale": (len(COLUMNS), inputs, 1),
+            "bend": (inputs, 1),
+            "haste": (inputs, 1),
+            "threshold": (inputs, 1),
+            "reliability": (inputs, 1),
+            "votes": (classes, len(VOTE_TERMS) * inputs),
+            "prior": (classes, 1),
+        }.items():
+            self.register_buffer(name, torch.zeros(shape))
+        for name in ("trust", "plain_trust"):
+            self.register_buffer(name, torch.full((len(OPINIONS), 1, 1), 1 / len(OPINIONS)))
 
     def forward(self, readings: Tensor, history: Tensor, last_label: Tensor) -> Tensor:
-        opinions = self.opinions(*self.features(torch.cat([readings[..., None], history], 2)))
-        return ((self.trust @ opinions.transpose(0, 1))[:, 0] + self.offset).softmax(1)
+        features = self.features(self.columns(readings, history))
+        vote, support = self.vote(features)
+        opinions = (torch.cat([*self.paths(features), vote]) + self.prior).softmax(1)
+        return (opinions * torch.where(support > 0, self.trust, self.plain_trust)).sum(0).T
+
+    def columns(self, readings: Tensor, history: Tensor) -> Tensor:
+        """[COLUMNS, n, b], unscaled."""
+        return torch.cat([readings.unsqueeze(2), history], 2).permute(2, 1, 0)
+
+    def features(self, columns: Tensor, noise: Tensor | None = None) -> Features:
+        scaled = (columns - self.centre) * self.scale
+        # The arctangent keeps the order of far values, yet bounds even an infinite one.
+        scaled = 2 * (scaled if noise is None else scaled + noise).atan()
+        reading, held, _, others = scaled.split([1, 1, 1, len(COLUMNS) - 3])
+        worth = columns[2:3] ** self.haste
+        parts = [reading, reading.abs() - self.bend, held * worth, worth - 1, others * worth]
+        known = torch.cat([*parts, held, worth])
+        known = torch.where(known.isnan(), 0.0, known)
+        both, held, worth = known.split([len(PAST_FEATURES), 1, 1])
+        return Features(both.reshape(len(PAST_FEATURES) * self.inputs, -1), held, worth)
+
+    def paths(self, features: Features) -> tuple[Tensor, Tensor]:
+        """The linear and the attention logits, each [VIEWS, k, b], before the prior."""
+        now = features.both[: len(NOW_FEATURES) * self.inputs]
+        mixed = torch.cat([self.now @ now, self.past @ features.both])
+        mixed = mixed.reshape(VIEWS, EMBEDDING + self.classes, -1) + self.position
+        embedding, linear = mixed.split([EMBEDDING, self.classes], 1)
+        askers = embedding.reshape(VIEWS, TOKENS, 1, WIDTH, -1)
+        tokens = embedding.reshape(VIEWS, 1, TOKENS, WIDTH, -1)
+        attention = (askers * (self.attend @ tokens)).sum(3, keepdim=True).softmax(2)
+        embedding = embedding + (attention * tokens).sum(2).reshape(VIEWS, EMBEDDING, -1)
+        return linear, self.decide @ (self.expand @ embedding).relu()
+
+    def vote(self, features: Features) -> tuple[Tensor, Tensor]:
+        """The inputs' own logits averaged by reliability [1, k, b], and the weight behind them."""
+        say = features.worth * self.reliability
+        support = say.sum(1, keepdim=True)
+        value = say * features.held
+        terms = [say, say * (features.held > self.threshold), value, value * features.held]
+        total = self.votes @ torch.cat(terms).reshape(1, len(VOTE_TERMS) * self.inputs, -1)
+        return total / (support + 1e-20), support
 
 
 class EdgeNetPU(EdgeNet):
-    def forward(self, readings: Tensor, history: Tensor, last_label: Tensor) -> Tensor:
-        inputs = self.centre.shape[0]
-        padding = torch.full((readings.shape[0], inputs), torch.nan)
-        readings = torch.cat([readings, padding], 1)[:, :inputs]
-        unknown = readings[..., None].expand(-1, -1, COLUMNS - 1) * torch.nan
-        return super().forward(readings, unknown, last_label)
+    """For a list whose gaps were closed: its inputs are the places counted from either end."""
+
+    def __init__(self, length: int, classes: int, seed: int = 0) -> None:
+        super().__init__(2 * length, classes, seed)
+        self.length = length
+
+    def columns(self, readings: Tensor, history: Tensor) -> Tensor:
+        padded = nn.functional.pad(readings, (0, self.length + 1), value=torch.nan)
+        forwards = padded[:, : self.length]
+        count = (~forwards.isnan()).sum(1, keepdim=True)
+        places = count - 1 - torch.arange(self.length)
+        backwards = torch.where(places < 0, torch.nan, padded.gather(1, places.clamp(min=0)))
+        values = torch.cat([forwards, backwards], 1).T.unsqueeze(0)
+        return nn.functional.pad(values, (0, 0, 0, 0, 0, len(CHANNELS)), value=torch.nan)
