@@ -29,7 +29,7 @@ unpack_python() {
 unpack_wheels() {
     local version
     version=$(basename "$(realpath "$root/usr/bin/python3")")
-    local pip=(python3 -m pip install --quiet --upgrade --only-binary :all:
+    local pip=(python3 -m pip install --quiet --upgrade --no-warn-conflicts --only-binary :all:
         --target "$folder/wheels" --python-version "${version#python}"
         --platform=manylinux2014_aarch64 --platform=manylinux_2_{26,27,28}_aarch64)
     # pip judges markers by this machine, and would add CUDA: so torch comes apart from its needs.
@@ -55,6 +55,10 @@ describe_processor() {
             "CPU part" "${part_numbers[$1]}" "CPU revision" 3
         echo
     done >"$root/proc/cpuinfo"
+    # torch's oneDNN picks its kernels by this register.
+    local registers=$root/sys/devices/system/cpu/cpu0/regs/identification
+    mkdir -p "$registers"
+    printf '0x00000000410f%03x3\n' "${part_numbers[$1]}" >"$registers/midr_el1"
 }
 
 arm_python() {

@@ -38,7 +38,7 @@ for python in "$@"; do
 
     echo "== from a git URL"
     "$scratch/full/bin/python" -m pip uninstall --quiet --yes edge-runtime
-    install_into full "edge-runtime[demo] @ git+file://$scratch/clone@$commit"
+    install_into full "edge-runtime[demo] @ git+file://localhost$scratch/clone@$commit"
     try full
 
     echo "== the base install, from a wheel"

@@ -145,7 +145,8 @@ create_user_and_folders() {
     # Other users cannot enter the folder, so whatever is put in it stays secret.
     install -d -o 0 -g "$gid" -m 2750 "$settings"
     install -d -o "$uid" -g "$gid" -m 750 "$state"
-    chown -R --no-dereference "$uid:$gid" "$state/" # a backup may have been copied in
+    # A backup may have been copied in. A running gateway's files come and go meanwhile.
+    find "$state/" -ignore_readdir_race ! -uid "$uid" -exec chown -h "$uid:$gid" {} +
     # With this link, a config that keeps its state beside itself works unchanged.
     [[ -e $settings/state ]] || ln -sfn "../../var/lib/$NAME" "$settings/state"
     [[ -e $config ]] || install -m 640 -g "$gid" "$CHECKOUT/deploy/config.toml" "$config"

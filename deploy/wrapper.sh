@@ -6,7 +6,13 @@ set -euo pipefail
 self=$(realpath "$0")
 root=${self%/usr/local/bin/*}
 program=$root/opt/edge-runtime/current/bin/edge-runtime
-((EUID == 0)) || exec "$program" "$@"
+if ((EUID != 0)); then
+    if [[ $* == *"$root/etc/edge-runtime/"* && ! -x $root/etc/edge-runtime ]]; then
+        echo "error: the service's config and state are private. Run this with sudo." >&2
+        exit 2
+    fi
+    exec "$program" "$@"
+fi
 
 IFS=: read -r _ _ uid gid _ < <(grep '^edge-runtime:' "$root/etc/passwd")
 export HOME=$root/var/lib/edge-runtime USER=edge-runtime LOGNAME=edge-runtime

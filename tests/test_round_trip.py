@@ -1,7 +1,6 @@
 """A gateway too small for torch learns by way of another machine. Gateways share a broker."""
 
 import json
-import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -59,7 +58,9 @@ def test_backup_train_export_import_and_rollback(tmp_path, broker, on_pi, capsys
         assert on_pi("backup", config, laptop / "state") == 0
         office.teach(5, learned=False)  # life goes on meanwhile
 
-        copy = shutil.copy(config, laptop)
+        copy = laptop / config.name  # it names secrets that the laptop does not have
+        login = '[broker]\nusername = "pi"\npassword_file = "absent"\nca_file = "absent"'
+        copy.write_text(config.read_text().replace("[broker]", login))
         assert run("train", copy) == 0
         assert run("export", copy, "-o", file) == 0
         assert gateway.status("office")["model_version"] == 0

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.skipif(
     reason="needs mosquitto, mosquitto_passwd and openssl on PATH",
 )
 PASSWORD, WRONG, TOKEN = "right #horse bättery", "wrong-horse-battery", "token-of-the-page"
+PAGES = ("/", "/metrics", "/api/status")
 LOGIN = f'username = "gateway"\npassword = "{PASSWORD}"\n'
 
 
@@ -125,9 +126,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("case", REFUSALS)
-def test_refused_in_plain_words(connect, case, request):
-    if case == "tls to a plain port":
-        request.applymarker(pytest.mark.xfail(reason="says only that the connection was reset"))
+def test_refused_in_plain_words(connect, case):
     listener, settings, words = REFUSALS[case]
     with pytest.raises(InputError, match=words) as refusal:
         connect(listener, settings)
@@ -186,9 +185,6 @@ def test_a_refused_login_is_retried_and_no_secret_is_shown(tmp_path, capsys):
     everything = shown + gateway.log + str(stored)
     assert "horse" not in everything
     assert TOKEN not in everything
-
-
-PAGES = ("/", "/metrics")
 
 
 def test_a_burst_over_tls_with_client_certificates_is_read_to_its_end(tmp_path, keys, ports):
