@@ -28,6 +28,7 @@ from edge_runtime.harness.live.child import running_gateway
 FILES = ("datatest.txt", "datatraining.txt", "datatest2.txt")
 SENSORS = ("Temperature", "Humidity", "Light", "CO2", "HumidityRatio")
 TARGET = 0.93  # over the second half
+DRAIN_SECONDS = 60.0
 
 
 @contextlib.contextmanager
@@ -58,6 +59,16 @@ def write_config(folder: Path, port: int) -> Path:
     return file
 
 
+def label_counts(config: Path, sent: int) -> dict[str, int]:
+    """The last labels are still at the broker when `simulate` ends, so this waits for them."""
+    deadline = time.monotonic() + DRAIN_SECONDS
+    while True:
+        status = read_status(load_config(config))["models"]["office"]
+        if status["labels_learned"] >= sent or time.monotonic() > deadline:
+            return {key: status[key] for key in ("labels_stored", "labels_learned")}
+        time.sleep(0.5)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds the three files, or sensors/ with them")
@@ -79,9 +90,8 @@ def main() -> int:
         with running_gateway(config), contextlib.redirect_stdout(io.StringIO()) as output:
             if failure := edge_runtime(command):
                 return failure
-        status = read_status(load_config(config))["models"]["office"]
-    result = json.loads(output.getvalue())
-    result |= {key: status[key] for key in ("labels_stored", "labels_learned")}
+            result = json.loads(output.getvalue())
+            result |= label_counts(config, sent=result["labels"])
     result["seconds"] = round(time.monotonic() - start)
     result["min_accuracy"] = TARGET
     result["passed"] = (result["second_half_accuracy"] or 0) >= TARGET
