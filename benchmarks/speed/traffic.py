@@ -19,7 +19,7 @@ def readings(rows: int, sensors: int, seed: int = 0) -> tuple[NDArray[np.float32
 
 
 def packets(row: NDArray[np.float32]) -> list[bytes]:
-    """One QoS 0 message a sensor. Sensor 0 comes last, since it is the trigger where there is one."""
+    """One QoS 0 message a sensor. Sensor 0 comes last, since it may be the trigger."""
     messages = []
     for sensor in reversed(range(len(row))):
         topic = b"plant/sensor/%d" % sensor

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", type=Path)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     config = load_config(args.config)
     state = StateFolder(config.state_dir)
     state.path.mkdir(parents=True, exist_ok=True)
@@ -26,7 +26,12 @@ def run(args: argparse.Namespace) -> None:
         # A full or read-only disk must not stop predictions. The first frame reports it.
         with suppress(OSError):
             state.prepare()
-        asyncio.run(_serve(config, state))
+        try:
+            asyncio.run(_serve(config, state))
+        except OSError as error:  # not status 2, after which a service manager would not restart
+            print(f"error: {error}", file=sys.stderr)
+            return 1
+    return 0
 
 
 async def _serve(config: Config, state: StateFolder) -> None:
