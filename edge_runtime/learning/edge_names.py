@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.config.records import Floats
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.models.edge import EMBEDDING, NOW_FEATURES, PAST_FEATURES, VOTE_TERMS
 
@@ -14,7 +13,11 @@ Names = Sequence[Hashable]
 
 
 def carry_over(
-    array: str, old: NDArray[np.generic], old_spec: ModelSpec, new: Floats, new_spec: ModelSpec
+    array: str,
+    old: NDArray[np.generic],
+    old_spec: ModelSpec,
+    new: NDArray[np.generic],
+    new_spec: ModelSpec,
 ) -> None:
     """Copy into `new` the entries of `old` whose sensor and class both specs have."""
     before, after = _axes(old_spec).get(array, {}), _axes(new_spec).get(array, {})
@@ -47,5 +50,6 @@ def _axes(spec: ModelSpec) -> dict[str, dict[int, Names]]:
         "threshold": {0: inputs},
         "reliability": {0: inputs},
         "votes": {0: spec.classes, 1: list(product(VOTE_TERMS, inputs))},
+        "classes": {0: spec.classes},
         "prior": {0: spec.classes},
     }

@@ -4,11 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.config.records import Arrays, Examples, Floats
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.learning.edge_names import carry_over
 from edge_runtime.models.edge import NEEDS_HISTORY, OPINIONS
 
 EAGERNESS = 0.5  # log odds of trust lost per unit of squared error
 MEMORY = 0.999  # per label
-HEAD_START = 8.0
+VOTE_START = 10.0  # head starts, in log odds
+LINEAR_START = 1.0
 TURNS_KEPT = 512
 DRIFT_WINDOWS = (16, 32, 64, 128)
 DRIFT_SIGMAS = 4.0  # the test runs after every update, for years
@@ -16,10 +19,13 @@ CORRECTIONS = 8  # this many misses in a row, on scattered frames, is a person f
 
 
 class TrackRecord:
-    def __init__(self) -> None:
-        self.drift_id = 0  # frames before this one describe a world that has since changed
+    def __init__(self, spec: ModelSpec) -> None:
+        self._spec = spec
+        self.drift_id = -(2**63)  # frames before this one describe a world that has since changed
         self._losses = np.zeros(len(OPINIONS))
-        self._tally = np.array([0.0, 0.0, -1.0])  # labels, changes of class, the last class
+        self._classes = np.zeros(len(spec.classes))  # fading counts of the labels
+        self._changes = 0.0  # and of those whose class differs from the one before
+        self._last_class = -1
         # A run of one class is one piece of evidence, so only its first label is noted.
         self._turns = np.zeros((0, 2), np.int64)  # frame id, whether the model missed it
 
@@ -27,21 +33,25 @@ class TrackRecord:
         """Score `opinions` [OPINIONS, k, b] and their `blend` [k, b] on new labels."""
         targets, weights = examples.targets, examples.weights
         errors = np.square(opinions - np.eye(len(blend))[:, targets]).sum(1)
+        # Within a run, confidence is cheap: there only wrong answers count.
+        errors += self._streakiness() * ((opinions.argmax(1) != targets) - errors)
         kept = MEMORY ** weights.sum()
         self._losses = kept * self._losses + np.nan_to_num(errors) @ weights
-        turns = targets != np.append(self._tally[2], targets[:-1])
-        self._tally = np.append(kept * self._tally[:2] + [weights.sum(), turns.sum()], targets[-1])
+        turns = targets != np.append(self._last_class, targets[:-1])
+        self._classes = kept * self._classes + np.bincount(targets, weights, len(blend))
+        self._changes = kept * self._changes + int(turns.sum())
+        self._last_class = int(targets[-1])
         noted = np.column_stack([examples.ids, blend.argmax(0) != targets])[turns]
         self._turns = np.concatenate([self._turns, noted])[-TURNS_KEPT:]
 
-    def trust(self, shares: NDArray[np.float64]) -> tuple[Floats, Floats]:
-        """Each opinion's weight, with history and without, given the classes' `shares`."""
-        labels, turns, _ = self._tally
+    def trust(self) -> tuple[Floats, Floats]:
+        """Each opinion's weight, with history and without."""
         # When labels come in runs, a flexible opinion scores well by recalling the label before,
         # and then fails on the next day's weather. The vote cannot, so it starts ahead.
-        streakiness = max(0.0, 1 - turns / (labels * (1 - shares @ shares) + 1))
+        streakiness = self._streakiness()
         scores = -EAGERNESS * self._losses
-        scores[OPINIONS.index("vote")] += HEAD_START * streakiness**2
+        scores[OPINIONS.index("vote")] += VOTE_START * streakiness**2
+        scores[OPINIONS.index("linear")] += LINEAR_START * (1 - streakiness)
         return _softmax(scores), _softmax(np.where(NEEDS_HISTORY, -np.inf, scores))
 
     def find_drift(self) -> bool:
@@ -68,17 +78,25 @@ class TrackRecord:
         self._turns, self._losses = self._turns[:0], 0 * self._losses
         return True
 
+    def _streakiness(self) -> float:
+        """0 for labels in random order, 1 for labels in long runs."""
+        labels = self._classes.sum() + 1e-9
+        changes_by_chance = labels - self._classes @ self._classes / labels
+        return max(0.0, 1 - self._changes / float(changes_by_chance + 1))
+
     def state(self) -> Arrays:
         return {
             "losses": self._losses.copy(),
-            "tally": self._tally.copy(),
+            "classes": self._classes.copy(),
+            "changes": np.array([self._changes, self._last_class]),
             "turns": self._turns.copy(),
             "drift_id": np.array([self.drift_id]),
         }
 
-    def restore(self, state: Arrays) -> None:
+    def restore(self, old: ModelSpec, state: Arrays) -> None:
         self._losses = state["losses"].astype(np.float64)
-        self._tally = state["tally"].astype(np.float64)
+        carry_over("classes", state["classes"], old, self._classes, self._spec)
+        self._changes, self._last_class = float(state["changes"][0]), int(state["changes"][1])
         self._turns = state["turns"].astype(np.int64)
         self.drift_id = int(state["drift_id"][0])
 

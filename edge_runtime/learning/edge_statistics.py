@@ -11,78 +11,75 @@ from torch import Tensor
 from edge_runtime.models.edge import COLUMNS, EdgeNet
 from edge_runtime.sensing.history import EXTREME_FRAMES, FRESH_FRAMES
 
-TYPICAL = 0.5  # one standard deviation, where the network's arctangent is still nearly straight
-HISTORY_GAIN = 1.0
-HASTE = 1.0
-MINHASTE = 3.0
+READING, HELD, PEAK, DIP, QUIET = map(COLUMNS.index, ("reading", "held", "peak", "dip", "quiet"))
+TYPICAL = 0.5  # one spread, where the network's arctangent is still nearly straight
+ZOOM = 20  # for an input whose usual value never wavers
+LEAST_HASTE = 3.0
 SHARPNESS = 3  # an input with half the loss of another gets 2 ** SHARPNESS times the say
-BELL_GAIN = 2.5  # the vote is a mean, yet inputs that agree are more evidence than one
-STEP_GAIN = 2.5
+VOTE_GAIN = 2.5  # the vote is a mean, yet inputs that agree are more evidence than one
 NARROWEST_BELL = 0.003
-MAD = 1.25
-GUESS = 1
 
 
 def fit_scaling(net: EdgeNet, columns: Tensor) -> None:
     """From `columns` [COLUMNS, n, r]. What has no reading there keeps the scaling it had."""
     ordered = torch.from_numpy(np.sort(columns.numpy()))  # NaN goes last
     count = (~ordered.isnan()).sum(2, keepdim=True)
-    trimmed = torch.where(count > 4, 1 + count // 100, 0)
     last = (count - 1).clamp(min=0)
+    trimmed = torch.where(count > 4, 1 + count // 100, 0)
     tame = ordered.clamp(ordered.gather(2, trimmed), ordered.gather(2, last - trimmed))
-    middle = ordered.gather(2, last // 2)
-    tame -= middle  # so that a constant comes out as exactly zero
-    centre = tame.nanmean(2, keepdim=True)
-    spread = (tame - centre).square_().nanmean(2, keepdim=True).sqrt()
-    if MAD:
-        spread = MAD * (tame - centre).abs_().nanmean(2, keepdim=True)
-    span = ordered.gather(2, last) - ordered[..., :1]
-    spread = torch.where(spread > 0, spread, span)  # an input that is nearly always the same
+    median = ordered.gather(2, last // 2)
+    tame -= median  # so that a constant comes out as exactly zero
+    mean = _mean(tame)
+    spread = 1.25 * _mean((tame - mean).abs_())  # the standard deviation, less swayed by spikes
+    seldom = ordered.gather(2, last) - ordered[..., :1]  # for an input that hardly ever moves
+    spread = torch.where(spread > 0, spread, seldom)
 
-    reading, held, _, _, peak, dip, quiet = range(len(COLUMNS))
-    restless = (tame + middle)[peak : dip + 1].square().nanmean(2, keepdim=True).sum(0)
-    haste = HASTE * restless / spread[held].square() * FRESH_FRAMES / EXTREME_FRAMES
-    # Standardised, a 0/1 input that is seldom on would shout.
-    values = ordered[reading]
+    # The further an input ranges within a few frames, the sooner its last reading says nothing.
+    ranging = _mean((tame[[PEAK, DIP]] + median[[PEAK, DIP]]).square()).sum(0)
+    haste = ranging / spread[HELD].square() * FRESH_FRAMES / EXTREME_FRAMES
+    haste = haste.nan_to_num(0).clamp(LEAST_HASTE, FRESH_FRAMES)
+
+    # `held` zooms in on the usual value, to tell 0.3 W from 5 W beside a heater's 2,500.
+    usual = 1.5 * tame[HELD].abs().nanmedian(1, keepdim=True).values
+    spread[HELD], mean[HELD] = torch.where(usual > 0, usual, spread[HELD] / ZOOM), 0
+    values = ordered[READING]
     switches = ((values == 0) | (values == 1) | values.isnan()).all(1)
-    spread[:quiet, switches] = 1
-    spread[quiet].clamp_(min=1)
+    spread[:, switches] = 1  # standardised, a 0/1 input that is seldom on would shout
+    spread[QUIET] = (1.25 * _mean((tame - mean)[QUIET].abs())).clamp(min=1)
     scale = torch.where(spread > 1e-20, TYPICAL / spread, 0)
-    scale[held + 1 :] *= HISTORY_GAIN
-    bend = (2 * ((tame - centre)[reading] * scale[reading]).atan()).abs().nanmean(1, keepdim=True)
+    bend = _mean(2 * ((tame[READING] - mean[READING]) * scale[READING]).atan().abs())
 
     known = count > 0
-    for buffer, fitted, where in (
-        (net.centre, centre + middle, known),
-        (net.scale, scale, known),
-        (net.bend, bend, known[reading]),
-        (net.haste, haste.nan_to_num(MINHASTE).clamp(MINHASTE, FRESH_FRAMES), known[held]),
-    ):
-        buffer.copy_(torch.where(where, fitted, buffer))
+    net.centre.copy_(torch.where(known, median + mean, net.centre))
+    net.scale.copy_(torch.where(known, scale, net.scale))
+    net.bend.copy_(torch.where(known[READING], bend, net.bend))
+    net.haste.copy_(torch.where(known[HELD], haste, net.haste))
+
+
+def _mean(values: Tensor) -> Tensor:
+    return values.nanmean(-1, keepdim=True)
 
 
 def fit_vote(net: EdgeNet, columns: Tensor, targets: Tensor, weights: Tensor) -> None:
-    """Give each input the better of a threshold and a bell curve per class, and a reliability."""
-    _, held, worth = net.features(columns)
-    values = held[0]
+    """Work out what each input alone says about the class, and how reliably."""
+    _, level, worth = net.features(columns)
     labels = torch.eye(net.classes)[targets].T * weights  # [k, r]
     evidence = labels[:, None] * worth  # [k, n, r]
     prior = ((labels.sum(1) + 1e-3) / labels.sum())[:, None, None]
     if len(targets.unique()) <= 2:
-        threshold, votes, losses = _best_thresholds(values, evidence, prior)
+        threshold, votes, losses = _best_thresholds(level[0], evidence, prior)
         net.threshold.copy_(threshold)
-        votes = votes * STEP_GAIN
     else:  # one threshold cannot tell three classes apart
-        votes, losses = _bell_curves(values, evidence, prior)
-        votes = votes * BELL_GAIN
-    total = evidence.sum((0, 2))
-    loss = (losses + 1) / (total + 1) + 0.01
-    # An input that spoke only while one class held would otherwise seem to be never wrong.
+        votes, losses = _bell_curves(level[0], evidence, prior)
+    net.votes.copy_(VOTE_GAIN * votes.flatten(1))
+
+    # Judged against guessing, or an input that spoke only while one class held would seem perfect.
     counts = evidence.sum(2)
-    shares = counts / (total + 1e-9)
-    guessing = (1 - torch.xlogy(counts, shares).sum(0)) / (total + 1) + 0.01
-    net.votes.copy_(votes.flatten(1))
-    net.reliability.copy_(((guessing**GUESS / loss) ** SHARPNESS * (total > 0))[:, None])
+    total = counts.sum(0)
+    guessing = -torch.xlogy(counts, (counts + 1e-9) / (total + 1e-9)).sum(0)
+    doubt = 1 + total / 100
+    reliability = ((guessing + doubt) / (losses + doubt)) ** SHARPNESS
+    net.reliability[:, 0] = torch.where(total > 0, reliability, 0)
 
 
 def _best_thresholds(

@@ -5,10 +5,10 @@ of that weight is gone, so the model learns as eagerly as a new one.
 """
 
 import copy
-import math
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from edge_runtime.config.records import Arrays, Examples, Floats
@@ -17,7 +17,7 @@ from edge_runtime.learning.adam import Adam
 from edge_runtime.learning.edge_names import carry_over
 from edge_runtime.learning.edge_record import TrackRecord
 from edge_runtime.learning.edge_statistics import TYPICAL, fit_scaling, fit_vote
-from edge_runtime.learning.replay import Replay
+from edge_runtime.learning.replay import Replay, Rows
 from edge_runtime.models.edge import EMBEDDING, EdgeNet, EdgeNetPU, Features
 from edge_runtime.sensing.positions import close_up
 
@@ -33,10 +33,10 @@ NOISE = 0.7  # in standard deviations
 NOISY_LABELS = 300
 LINEAR_DECAY = 10.0  # the strength of each path's Gaussian prior
 ATTENTION_DECAY = 3.0
+KEPT_AFTER_DRIFT = 0.15
 SURVEY_ROWS = 1024
 SURVEY_GROWTH = 0.05
 UNSEEN = -30.0  # the log odds of a class that has had no label
-GINI = 1
 
 
 class EdgeTrainer:
@@ -58,7 +58,7 @@ class EdgeTrainer:
         self._hideable = np.array([name not in spec.base for name in spec.sensors])
         self._random = np.random.default_rng(spec.seed)
         self._replay = Replay(len(spec.sensors), len(spec.classes))
-        self._record = TrackRecord()
+        self._record = TrackRecord(spec)
         self._labels = 0
         # Labels per sensor and per class: up to the last survey of the replay memory, and since.
         self._surveyed, self._unsurveyed = np.zeros((2, len(spec.sensors) + len(spec.classes)))
@@ -76,18 +76,16 @@ class EdgeTrainer:
         self._labels += len(examples.ids)
         self._replay.add(examples)
         if self._record.find_drift():
-            self._replay.fade(self._record.drift_id)
-            self._surveyed[:] = 0
+            self._start_afresh()
         self._survey_if_stale(examples)
         counts = self._replay.class_weights()
-        total = float(counts.sum())
-        prior = np.where(counts > 0, np.log((counts + 0.5) / (total + 1)), UNSEEN)
-        steps = (STEPS + EARLY_STEPS / (1 + total / EARLY_LABELS)) * examples.weights.mean()
-        self._train(max(1, int(steps)), total, _column(prior))
+        odds = np.where(counts > 0, np.log((counts + 0.5) / (counts.sum() + 1)), UNSEEN)
+        prior = torch.tensor(odds, dtype=torch.float32)[:, None]
+        self._train(float(examples.weights.mean()), counts, prior)
 
         # Without the prior, each class is answered as if all were equally common.
-        self._served.prior.copy_(_column(prior * (counts == 0) if self.spec.favour_rare else prior))
-        trust, plain_trust = self._record.trust(counts / total)
+        self._served.prior.copy_(prior * (prior == UNSEEN) if self.spec.favour_rare else prior)
+        trust, plain_trust = self._record.trust()
         self._served.trust[:, 0, 0] = torch.from_numpy(trust)
         self._served.plain_trust[:, 0, 0] = torch.from_numpy(plain_trust)
 
@@ -116,7 +114,7 @@ class EdgeTrainer:
         for name, slope in self._by_name(self._adam.square).items():
             carry_over(name, state[f"slope.{name}"], spec, slope.numpy(), self.spec)
         self._adam.square.square_()
-        self._record.restore(state)
+        self._record.restore(spec, state)
         self._labels, self._adam.steps = map(int, state["counts"])
         self._random = np.random.default_rng([self.spec.seed, self._labels])
 
@@ -126,6 +124,14 @@ class EdgeTrainer:
         logits = torch.cat([*net.paths(features), net.vote(features)[0]])
         opinions = (logits + net.prior).softmax(1)
         self._record.note(examples, opinions.numpy(), (opinions * net.trust).sum(0).numpy())
+
+    def _start_afresh(self) -> None:
+        """After drift: weights pulled toward zero are quicker to turn than confident ones."""
+        self._replay.fade(self._record.drift_id)
+        self._surveyed[:] = 0
+        for net in (self._live, self._served):
+            for parameter in (net.now, net.past, net.decide):
+                parameter.data *= KEPT_AFTER_DRIFT
 
     def _survey_if_stale(self, examples: Examples) -> None:
         classes = np.eye(len(self.spec.classes))[examples.targets]
@@ -142,30 +148,25 @@ class EdgeTrainer:
         fit_scaling(self._served, columns)
         fit_vote(self._served, columns, *map(torch.from_numpy, (replay.targets[rows], weights)))
 
-    def _train(self, steps: int, labels: float, prior: Tensor) -> None:
-        rows = self._replay.draw(steps * BATCH, self._random).reshape(steps, BATCH)
+    def _train(self, weight: float, counts: NDArray[np.float64], prior: Tensor) -> None:
+        labels = float(counts.sum())
+        steps = max(1, int(weight * (STEPS + EARLY_STEPS / (1 + labels / EARLY_LABELS))))
         pace = (1 + labels / SETTLING_LABELS) ** -0.5
-        self._adam.learning_rate = LEARNING_RATE * pace
-        for batch in rows:
-            features = self._bootstrap(batch, NOISE / (1 + labels / NOISY_LABELS))
-            logits = torch.cat(self._live.paths(features)) + prior
-            targets = torch.from_numpy(self._replay.targets[batch]).expand(len(logits), 1, -1)
+        noise = NOISE / (1 + labels / NOISY_LABELS)
+        # Against a rare class's few examples, the full decay would flatten every weight.
+        balance = max(0.02, 2 * (1 - counts @ counts / labels**2))
+        decay = self._decay * (balance / (labels + 10))
+        adam = self._adam
+        adam.learning_rate = LEARNING_RATE * pace
+        for rows in self._replay.draw(steps * BATCH, self._random).reshape(steps, BATCH):
+            logits = torch.cat(self._live.paths(self._bootstrap(rows, noise))) + prior
+            targets = torch.from_numpy(self._replay.targets[rows]).expand(len(logits), 1, -1)
             loss = -logits.log_softmax(1).gather(1, targets).sum() / BATCH
-            slopes = torch.autograd.grad(loss, self._adam.parameters)
-            gradient = torch.cat([slope.flatten() for slope in slopes])
-            self._adam.step(
-                gradient.addcmul_(
-                    self._decay,
-                    self._adam.values,
-                    value=(max(0.02, 2 * (1 - float((2 * prior).exp().sum())))) ** GINI
-                    / (labels + 10),
-                )
-            )
-            self._average.lerp_(
-                self._adam.values, max(AVERAGING * pace, 3 / (self._adam.steps + 3))
-            )
+            slopes = torch.autograd.grad(loss, adam.parameters)
+            adam.step(torch.cat([each.flatten() for each in slopes]).addcmul_(decay, adam.values))
+            self._average.lerp_(adam.values, max(AVERAGING * pace, 3 / (adam.steps + 3)))
 
-    def _bootstrap(self, rows: np.ndarray, noise: float) -> Features:
+    def _bootstrap(self, rows: Rows, noise: float) -> Features:
         """These frames with some inputs hidden: most lose none or one, a few lose many."""
         readings, history = self._replay.readings[rows], self._replay.history[rows]
         shares = self._random.exponential(HIDDEN_SHARE, (len(rows), 1))
@@ -183,7 +184,3 @@ class EdgeTrainer:
     def _by_name(self, flat: Tensor) -> dict[str, Tensor]:
         names = (name for name, _ in self._live.named_parameters())
         return dict(zip(names, self._adam.split(flat), strict=True))
-
-
-def _column(values: np.ndarray) -> Tensor:
-    return torch.tensor(values, dtype=torch.float32)[:, None]

@@ -21,7 +21,8 @@ WIDTH = 16
 EMBEDDING = TOKENS * WIDTH
 HIDDEN = 48
 VIEWS = 2
-COLUMNS = ("reading", *CHANNELS)
+COLUMNS = ("reading", *CHANNELS, "level")  # `level` is `held` again, scaled for the vote
+FRESHNESS = COLUMNS.index("freshness")
 NOW_FEATURES = ("reading", "bend")
 PAST_FEATURES = (*NOW_FEATURES, *CHANNELS)
 VOTE_TERMS = ("one", "above", "value", "square")
@@ -33,7 +34,7 @@ class Features(NamedTuple):
     """Zero wherever an input is missing."""
 
     both: Tensor  # [PAST_FEATURES * n, b], of which the first rows are NOW_FEATURES
-    held: Tensor  # [1, n, b] the last reading, scaled
+    level: Tensor  # [1, n, b] the last reading, scaled
     worth: Tensor  # [1, n, b] how much that reading still tells, from 1 down to 0
 
 
@@ -42,7 +43,7 @@ class EdgeNet(nn.Module):
 
     centre: Tensor
     scale: Tensor
-    bend: Tensor  # the usual distance from the centre
+    bend: Tensor  # the usual distance from the centre; how far past it lets a linear path curve
     haste: Tensor  # how many times faster than `freshness` an input's last reading goes stale
     threshold: Tensor
     reliability: Tensor
@@ -70,13 +71,13 @@ class EdgeNet(nn.Module):
             "centre": (len(COLUMNS), inputs, 1),
             "scale": (len(COLUMNS), inputs, 1),
             "bend": (inputs, 1),
-            "haste": (inputs, 1),
             "threshold": (inputs, 1),
             "reliability": (inputs, 1),
             "votes": (classes, len(VOTE_TERMS) * inputs),
             "prior": (classes, 1),
         }.items():
             self.register_buffer(name, torch.zeros(shape))
+        self.register_buffer("haste", torch.ones(inputs, 1))
         for name in ("trust", "plain_trust"):
             self.register_buffer(name, torch.full((len(OPINIONS), 1, 1), 1 / len(OPINIONS)))
 
@@ -88,19 +89,18 @@ class EdgeNet(nn.Module):
 
     def columns(self, readings: Tensor, history: Tensor) -> Tensor:
         """[COLUMNS, n, b], unscaled."""
-        return torch.cat([readings.unsqueeze(2), history], 2).permute(2, 1, 0)
+        return torch.cat([readings.unsqueeze(2), history, history[..., :1]], 2).permute(2, 1, 0)
 
     def features(self, columns: Tensor, noise: Tensor | None = None) -> Features:
         scaled = (columns - self.centre) * self.scale
         # The arctangent keeps the order of far values, yet bounds even an infinite one.
         scaled = 2 * (scaled if noise is None else scaled + noise).atan()
-        reading, held, _, others = scaled.split([1, 1, 1, len(COLUMNS) - 3])
-        worth = columns[2:3] ** self.haste
-        parts = [reading, reading.abs() - self.bend, held * worth, worth - 1, others * worth]
-        known = torch.cat([*parts, held, worth])
+        reading, past, level = scaled.split([1, len(CHANNELS), 1])
+        worth = columns[FRESHNESS : FRESHNESS + 1] ** self.haste
+        known = torch.cat([reading, reading.abs() - self.bend, past * worth, level, worth])
         known = torch.where(known.isnan(), 0.0, known)
-        both, held, worth = known.split([len(PAST_FEATURES), 1, 1])
-        return Features(both.reshape(len(PAST_FEATURES) * self.inputs, -1), held, worth)
+        both, level, worth = known.split([len(PAST_FEATURES), 1, 1])
+        return Features(both.reshape(len(PAST_FEATURES) * self.inputs, -1), level, worth)
 
     def paths(self, features: Features) -> tuple[Tensor, Tensor]:
         """The linear and the attention logits, each [VIEWS, k, b], before the prior."""
@@ -118,8 +118,9 @@ class EdgeNet(nn.Module):
         """The inputs' own logits averaged by reliability [1, k, b], and the weight behind them."""
         say = features.worth * self.reliability
         support = say.sum(1, keepdim=True)
-        value = say * features.held
-        terms = [say, say * (features.held > self.threshold), value, value * features.held]
+        value = say * features.level
+        above = torch.where(features.level > self.threshold, say, 0.0)
+        terms = [say, above, value, value * features.level]
         total = self.votes @ torch.cat(terms).reshape(1, len(VOTE_TERMS) * self.inputs, -1)
         return total / (support + 1e-20), support
 
@@ -138,4 +139,7 @@ class EdgeNetPU(EdgeNet):
         places = count - 1 - torch.arange(self.length)
         backwards = torch.where(places < 0, torch.nan, padded.gather(1, places.clamp(min=0)))
         values = torch.cat([forwards, backwards], 1).T.unsqueeze(0)
-        return nn.functional.pad(values, (0, 0, 0, 0, 0, len(CHANNELS)), value=torch.nan)
+        # No place has a past: each value is its own last reading, and perfectly fresh.
+        known = {"reading": values, "held": values, "level": values, "freshness": 0 * values + 1}
+        unknown = values * torch.nan
+        return torch.cat([known.get(name, unknown) for name in COLUMNS])

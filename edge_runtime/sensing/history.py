@@ -53,13 +53,12 @@ class History:
         value = np.minimum(np.maximum(held, floor), ceiling)
         high = np.minimum(np.fmax(snapshot.high, value), ceiling)
         low = np.maximum(np.fmin(snapshot.low, value), floor)
-        high, low = np.maximum(high, value), np.minimum(low, value)
         reach *= math.exp(-ticks / REACH_FRAMES)
         np.fmax(reach, np.maximum(high - mean, mean - low), out=reach, where=fresh)
 
         np.fmin(still + snapshot.seconds, LONGEST_QUIET, out=still)
         still[np.fmax(high, before) - np.fmin(low, before) > ACTIVITY * reach] = 0
-        np.log1p(still, out=quiet)
+        np.log1p(still, out=quiet, where=held == held)
 
         np.add(mean, (value - mean) * -math.expm1(-ticks / MEAN_FRAMES), out=mean, where=fresh)
         kept = math.exp(-ticks / EXTREME_FRAMES)
