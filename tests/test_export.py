@@ -35,6 +35,7 @@ def frames(rows, missing):
     random = np.random.default_rng(rows)
     shapes = [(rows, len(SENSORS)), (rows, len(SENSORS), len(CHANNELS)), (rows, len(CLASSES))]
     arrays = [random.uniform(0, 3, shape).astype(np.float32) for shape in shapes]
+    arrays[1][..., list(CHANNELS).index("freshness")] /= 3  # it never passes 1
     for array in arrays:
         array[random.random(array.shape) < missing] = np.nan
     return Inputs(*arrays)
