@@ -56,6 +56,7 @@ def test_a_config_saved_on_windows_is_the_same(tmp_path):
         ('"10s"', '"-5s"', "is not a duration"),
         ('"10s"', '"0s"', "at least 10ms"),
         ('"10s"', "10s", "not valid TOML"),
+        ("every = ", "every =\N{NO-BREAK SPACE}", "Line 10 holds a no-break space"),
         ('"office/lux"', '"office/#/lux"', "sensors.light.topic: 'office/#/lux' is not a valid"),
         ('"office/lux"', '"office/l+"', "must each fill a whole level"),
         ('"office/lux"', '""', "is empty"),

@@ -11,6 +11,11 @@ from edge_runtime.config.errors import InputError, suggest
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 10_000_000
+_PASTED = {
+    "\N{NO-BREAK SPACE}": "a no-break space",
+    "\N{LEFT DOUBLE QUOTATION MARK}": "curly quotes",
+    "```": "a Markdown fence",
+}
 
 
 class Table:
@@ -26,14 +31,14 @@ class Table:
         try:
             if file.stat().st_size > MAX_FILE_BYTES:
                 raise InputError(f"{file}: larger than the {MAX_FILE_BYTES:,} bytes allowed.")
-            return cls(tomllib.loads(file.read_text(encoding="utf-8-sig")), file)
+            text = file.read_text(encoding="utf-8-sig")
+            return cls(tomllib.loads(text), file)
         except OSError as error:
             raise InputError(f"{file}: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise InputError(f"{file}: not UTF-8 text. Save it as UTF-8.") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            hint = 'Text, durations included, needs straight quotes: every = "10s".'
-            raise InputError(f"{file}: not valid TOML: {error}. {hint}") from None
+            raise InputError(f"{file}: not valid TOML: {error}. {_syntax_hint(text)}") from None
 
     def fail(self, key: str, problem: str) -> NoReturn:
         raise InputError(f"{self.file}: {self._path(key)}: {problem}")
@@ -130,6 +135,14 @@ class Table:
 def given(**settings: Any) -> dict[str, Any]:
     """The settings that the file gave, so that a dataclass's defaults fill in the rest."""
     return {key: value for key, value in settings.items() if value is not None}
+
+
+def _syntax_hint(text: str) -> str:
+    for mark, name in _PASTED.items():
+        if mark in text:
+            line = text.count("\n", 0, text.index(mark)) + 1
+            return f"Line {line} holds {name}, as text that is copied from a page may."
+    return 'Text, durations included, needs quotes: every = "10s".'
 
 
 def _is(value: object, kind: Any) -> bool:
