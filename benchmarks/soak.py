@@ -48,7 +48,7 @@ async def soak(path: Path, days: int) -> None:
     with patch("time.monotonic", lambda: float(second)), patch("time.time", lambda: start + second):
         problems, folder = Problems(), StateFolder(path).model(config.name)
         folder.labels(write=True).close()
-        link = SensorLink(BrokerConfig(), "unconnected", problems, Router(), batch=True)
+        link = SensorLink(BrokerConfig(), "unconnected", problems, Router(), pause=0)
         model = LiveModel(config, folder, link, problems)
         desk = LabelDesk(model, ThreadPoolExecutor(1), problems, lambda: None)
         keeper, course = (

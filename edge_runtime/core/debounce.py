@@ -4,6 +4,8 @@ It changes when another class has clearly won several frames in a row. A flip th
 alone explain is not a change in the world, so it is held back while the outage is young.
 """
 
+import math
+
 import numpy as np
 
 from edge_runtime.config.records import Floats, Inputs, Prediction, stack
@@ -55,7 +57,8 @@ class Debouncer:
         return True
 
     def _in_outage(self, inputs: Inputs, reference: Inputs, now: float) -> bool:
-        if now - self._reference_at >= OUTAGE_HOLD:
+        is_complete = not any(map(math.isnan, inputs.readings.tolist()))  # usual, and quick
+        if is_complete or now - self._reference_at >= OUTAGE_HOLD:
             return False
         lost = np.isnan(inputs.readings) > np.isnan(reference.readings)
         return bool(np.count_nonzero(lost))

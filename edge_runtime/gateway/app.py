@@ -24,7 +24,7 @@ from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.naming import gateway_names
 from edge_runtime.gateway.notes import resume
 from edge_runtime.gateway.problems import Problems
-from edge_runtime.gateway.sensor_link import SensorLink
+from edge_runtime.gateway.sensor_link import SensorLink, longest_pause
 from edge_runtime.gateway.status import ModelStatus
 from edge_runtime.gateway.supervisor import Supervisor
 from edge_runtime.gateway.systemd import notify
@@ -48,8 +48,8 @@ class Gateway:
         self.problems = problems = Problems()
         self.jobs: list[Job] = []
         router = Router(not_inputs=[model.label_topic for model in config.models])
-        batch = not any(model.trigger for model in config.models)
-        self.link = SensorLink(config.broker, f"{client_id}-s", problems, router, batch)
+        pause = longest_pause(config.models)
+        self.link = SensorLink(config.broker, f"{client_id}-s", problems, router, pause)
         self.link.client.will_set(self.availability_topic, "offline", qos=1, retain=True)
         self._supervisor = Supervisor(config, problems, self._serve_newest, self._after_learner)
         self.desks: dict[str, LabelDesk] = {}

@@ -68,14 +68,11 @@ class LabelLink(Link):
         self._probe = None
 
     def read(self) -> None:
-        for _ in range(READ_AT_ONCE):
-            message = self.next_message()
-            if message is None:
-                break
-            if self._taking:
-                self._take(message)
-        else:
+        messages = self.receive(READ_AT_ONCE)
+        if len(messages) >= READ_AT_ONCE:
             self._loop.call_soon(self.read)
+        for message in messages if self._taking else ():
+            self._take(message)
         self._acknowledge()
 
     def _take(self, message: MQTTMessage) -> None:
@@ -92,7 +89,7 @@ class LabelLink(Link):
             receipt.open_desks -= 1
             self._acknowledge()
 
-        if message.qos:
+        if message.qos and self._socket is not None:  # else the broker sends it again
             self._probe = None
             self._receipts.append(receipt)
         for desk in desks:

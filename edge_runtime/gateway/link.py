@@ -49,7 +49,7 @@ class Link:
         raise NotImplementedError
 
     def read(self) -> None:
-        """Handle what has arrived, by calling `next_message`."""
+        """Handle what has arrived, by calling `receive`."""
         raise NotImplementedError
 
     def opened(self, session_present: bool) -> None:
@@ -74,16 +74,16 @@ class Link:
             await asyncio.sleep(delay)
             delay = min(2 * delay, LONGEST_RETRY)
 
-    def next_message(self) -> MQTTMessage | None:
-        """None once all that has arrived is read."""
-        while self._socket is not None:
-            self.client.loop_read()
-            if self._inbox:
-                return self._inbox.pop(0)
-            if not self._has_input():
+    def receive(self, limit: int) -> list[MQTTMessage]:
+        """About `limit` messages, or fewer once all that has arrived is read."""
+        inbox, read_packet = self._inbox, self.client.loop_read
+        while (count := len(inbox)) < limit:
+            read_packet()
+            if len(inbox) == count and not self._has_input():
                 break
         self.send_queued()
-        return self._inbox.pop(0) if self._inbox else None
+        self._inbox = []
+        return inbox
 
     def send_queued(self) -> None:
         """Call after anything that sends, since the socket may not have taken all of it."""

@@ -9,32 +9,41 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import cast
 
-from edge_runtime.config.settings import BrokerConfig
+from paho.mqtt.client import MQTTMessage
+
+from edge_runtime.config.settings import BrokerConfig, ModelConfig
 from edge_runtime.gateway.link import Link
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.sensing.router import Router
 
-LONGEST_PAUSE = 0.05  # between batches, whose messages are dated to the middle of it
+LONGEST_PAUSE = 0.098  # a batch is dated to the middle of its pause, so ages are right to 50 ms
 BATCH = 250  # the pause shrinks to hold this many; Mosquitto drops what is beyond 1,000
 TURN = 0.02  # seconds of reading before timers and labels get their turn
-CLOCK_EVERY = 64  # messages
+READ_AT_ONCE = 128  # paho's code and ours each run faster in a stretch
 OVERLOADED_AFTER = 1.0  # seconds of reading without catching up
 MAX_QUEUED = 1000  # QoS 1 messages that wait for the broker
 BROKER_DROPS = "$SYS/broker/publish/messages/dropped"
 
 
+def longest_pause(models: Sequence[ModelConfig]) -> float:
+    """How long messages may wait: not at all for a trigger, and briefly for a short `max_age`."""
+    if any(model.trigger for model in models):
+        return 0.0
+    ages = [sensor.max_age for model in models for sensor in model.sensors if sensor.max_age]
+    return min([LONGEST_PAUSE, *(age / 5 for age in ages)])
+
+
 class SensorLink(Link):
     def __init__(
-        self, broker: BrokerConfig, client_id: str, problems: Problems, router: Router, batch: bool
+        self, broker: BrokerConfig, client_id: str, problems: Problems, router: Router, pause: float
     ) -> None:
         super().__init__(broker, client_id, problems)
         self.client.max_queued_messages_set(MAX_QUEUED)
         self.on_opened: list[Callable[[], object]] = []
         self.on_closed: list[Callable[[], object]] = []
         self.counts = {"received": 0, "ignored": 0, "unpublished": 0, "overloads": 0}
-        self._router, self._batch = router, batch
+        self._router, self._longest_pause = router, pause
         self._listeners: dict[str, Callable[[bytes, bool], object]] = {}
         self._held: deque[tuple[str, bytes | str]] = deque()
         self._next_batch: asyncio.Handle | None = None
@@ -81,33 +90,36 @@ class SensorLink(Link):
             self.read(seconds)
 
     def read(self, seconds: float = TURN) -> None:
-        began, wall = time.monotonic(), time.time()
+        began = time.monotonic()
         waited = began - self._read_at
-        held_back = min(waited, LONGEST_PAUSE) / 2 if self._next_batch else 0.0
-        now, wall = began - held_back, wall - held_back
-        deliver, next_message = self._router.deliver, self.next_message
-        count, caught_up = 0, True
-        while (message := next_message()) is not None:
-            count += 1
+        held_back = min(waited, self._longest_pause) / 2 if self._next_batch else 0.0
+        at_once = READ_AT_ONCE if self._longest_pause else 1
+        count, now = 0, began
+        while now - began <= seconds:
+            messages = self.receive(at_once)
+            count += len(messages)
+            self._deliver(messages, now - held_back, time.time() - held_back)
+            if len(messages) < at_once:
+                break
+            now = time.monotonic()
+        self.counts["received"] += count
+        self._plan_next_read(count, waited, caught_up=now - began <= seconds)
+
+    def _deliver(self, messages: list[MQTTMessage], now: float, wall: float) -> None:
+        deliver = self._router.deliver
+        for message in messages:
             try:
                 topic = message.topic
             except UnicodeDecodeError:
                 topic = "\N{REPLACEMENT CHARACTER}"
-            payload = cast(bytes, message.payload)
+            payload: bytes = message.payload  # type: ignore[assignment]  # never a bytearray here
             if topic in self._listeners:
                 self._listeners[topic](payload, message.retain)
             elif not deliver(topic, payload, now, wall, message.retain):
                 self.counts["ignored"] += 1
-            if not self._batch or not count % CLOCK_EVERY:
-                now, wall = time.monotonic(), time.time()
-                if now - began > seconds:
-                    caught_up = False
-                    break
-        self.counts["received"] += count
-        self._plan_next_read(count, waited, caught_up)
 
     def _plan_next_read(self, count: int, waited: float, caught_up: bool) -> None:
-        previous, self._next_batch = self._next_batch, None
+        previous, self._next_batch, pause = self._next_batch, None, self._longest_pause
         if previous is not None:
             previous.cancel()
         self._read_at = time.monotonic()
@@ -115,8 +127,9 @@ class SensorLink(Link):
             return
         if not caught_up:  # TLS may hold input that would never wake the loop
             self._next_batch = self._loop.call_soon(self.read)
-        elif self._batch and (count * LONGEST_PAUSE > waited or (previous and waited < TURN)):
-            pause = min(LONGEST_PAUSE, waited * BATCH / count) if count > BATCH else LONGEST_PAUSE
+        elif pause and (count * pause > waited or (previous and waited < TURN)):
+            if count > BATCH:
+                pause = min(pause, waited * BATCH / count)
             self._next_batch = self._loop.call_later(pause, self.read)
         if (previous is None) != (self._next_batch is None):
             self.watch(self._next_batch is None)
