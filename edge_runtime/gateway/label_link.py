@@ -109,5 +109,7 @@ class LabelLink(Link):
         self.send_queued()
 
     def _on_unsubscribe(self, _client: Any, _data: Any, mid: int, *_: Any) -> None:
-        if mid == self._probe:
+        if mid == self._probe and self._inbox:  # labels came first, so it takes another probe
+            self._probe = None
+        elif mid == self._probe:
             self._past_backlog.set()

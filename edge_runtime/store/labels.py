@@ -4,6 +4,7 @@ A correction gives its row a new `seq`, so it is learned again. Frames from hist
 negative ids. A withdrawn row stays, so that a repeat of its label changes nothing.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -238,7 +239,11 @@ class LabelStore:
 
 
 def _connect(path: Path | None, write: bool) -> sqlite3.Connection:
-    address = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'ro'}" if path else ":memory:"
+    address = ":memory:"
+    if path is not None:
+        address = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'ro'}"
+        if not (write or os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists()):
+            address += "&immutable=1"  # or SQLite would try to create its log, just to read
     return sqlite3.connect(
         address, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
     )
