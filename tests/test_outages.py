@@ -3,14 +3,15 @@
 import json
 import resource
 import shutil
-import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import psutil
 import pytest
 
+from benchmarks.speed.traffic import Sender, packet
 from edge_runtime.cli.main import main
 from tests.office import LABEL, PREDICTION, Office, write_config
 from tests.support import Gateway
@@ -18,6 +19,7 @@ from tests.support import Gateway
 NO_LEARNER = "[learner]\nenabled = false"
 SHIFTED_CLOCK = """
 import pathlib, sys, time
+from benchmarks.speed.traffic import Sender, packet
 from edge_runtime.cli.main import main
 shift, real = pathlib.Path(sys.argv.pop(1)), time.time
 time.time = lambda: real() + float(shift.read_text())
@@ -170,15 +172,8 @@ def test_the_wall_clock_jumps_hours_either_way(tmp_path, mosquitto):
 
 
 def publish_raw(port, messages):
-    """Far faster than a client library could."""
-    packets = [b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x3c\x00\x00"]
-    for topic, payload in messages:
-        body = len(topic).to_bytes(2) + topic + payload
-        packets.append(bytes([0x30, len(body)]) + body)
-    with socket.create_connection(("127.0.0.1", port)) as connection:
-        connection.sendall(b"".join(packets) + b"\xe0\x00")
-        while connection.recv(16):
-            pass
+    with closing(Sender(port)) as sender:
+        sender.send([packet(*message) for message in messages])
 
 
 def test_junk_topics_leave_memory_and_log_bounded_and_output_is_not_input(tmp_path, mosquitto):

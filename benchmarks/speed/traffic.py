@@ -20,12 +20,14 @@ def readings(rows: int, sensors: int, seed: int = 0) -> tuple[NDArray[np.float32
 
 def packets(row: NDArray[np.float32]) -> list[bytes]:
     """One QoS 0 message a sensor. Sensor 0 comes last, since it may be the trigger."""
-    messages = []
-    for sensor in reversed(range(len(row))):
-        topic = b"plant/sensor/%d" % sensor
-        body = len(topic).to_bytes(2) + topic + b"%.3f" % row[sensor]
-        messages.append(bytes([0x30, len(body)]) + body)
-    return messages
+    sensors = reversed(range(len(row)))
+    return [packet(b"plant/sensor/%d" % sensor, b"%.3f" % row[sensor]) for sensor in sensors]
+
+
+def packet(topic: bytes, payload: bytes) -> bytes:
+    """A QoS 0 message of under 128 bytes."""
+    body = len(topic).to_bytes(2) + topic + payload
+    return bytes([0x30, len(body)]) + body
 
 
 class Sender:
