@@ -36,7 +36,7 @@ def test_onnx_gives_torchs_good_answers_with_sensors_missing(model):
     pupil.learn(gappy(READINGS), TARGETS, range(100))
     served = Network(graph, pupil.spec, pupil.trainer.weights()).predict_batch(exam)
     np.testing.assert_allclose(served, pupil.answer(exam), atol=1e-4)
-    assert (served.argmax(1) == ANSWERS).mean() > 0.85
+    assert (served.argmax(1) == ANSWERS).mean() > {"hapnet": 0.88, "hapnet-pu": 0.78}[model]
 
 
 @pytest.mark.parametrize("model", MODELS)

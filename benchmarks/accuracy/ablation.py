@@ -52,6 +52,9 @@ ABLATIONS = {
     "no input noise": Ablation(edge_trainer, "NOISE", 0, (SVM, MAGIC)),
     "no weight average": Ablation(edge_trainer, "AVERAGING", 1, (MAGIC, GERMAN)),
     "no bias toward recent labels": Ablation(replay, "RECENT_SHARE", 0, (ELEC,)),
+    "no room made for a new sensor": Ablation(
+        edge_trainer, "KEPT_FOR_NEWCOMER", 1e9, ("magic04/trapezoid",)
+    ),
 }
 
 

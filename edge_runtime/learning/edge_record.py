@@ -13,9 +13,10 @@ MEMORY = 0.999  # per label
 VOTE_START = 10.0  # head starts, in log odds
 LINEAR_START = 1.0
 TURNS_KEPT = 512
-DRIFT_WINDOWS = (16, 32, 64, 128)
-DRIFT_SIGMAS = 4.0  # the test runs after every update, for years
-CORRECTIONS = 8  # this many misses in a row, on scattered frames, is a person fixing mistakes
+SHORTEST_DRIFT = 16
+DRIFT_EVIDENCE = 11.0  # log likelihood; high, because the test runs after every update for years
+
+Counts = NDArray[np.int64]
 
 
 class TrackRecord:
@@ -57,24 +58,16 @@ class TrackRecord:
     def find_drift(self) -> bool:
         """True, once, when the model has begun to miss far more than it used to."""
         ids, missed = self._turns.T
-        last = slice(-CORRECTIONS, None)
-        if len(ids) < 3 * DRIFT_WINDOWS[0]:
+        if len(ids) < 3 * SHORTEST_DRIFT or _only_corrections(ids, missed):
             return False
-        if missed[last].all() and np.median(np.diff(ids[last])) > 3:
+        # Split the record at every point: do two miss rates explain it far better than one?
+        after = np.arange(1, len(ids) // 2)
+        late, total = missed[::-1].cumsum()[: len(after)], missed.sum()
+        gain = _fit(late, after) + _fit(total - late, len(ids) - after) - _fit(total, len(ids))
+        gain[late / after < total / len(ids)] = 0
+        if gain[SHORTEST_DRIFT - 1 :].max() < DRIFT_EVIDENCE:
             return False
-        variance = missed.var() + 0.01
-        sigmas, window = max(
-            (
-                (missed[-size:].mean() - missed[:-size].mean())
-                / np.sqrt(variance / size + variance / (len(ids) - size)),
-                size,
-            )
-            for size in DRIFT_WINDOWS
-            if 2 * size <= len(ids)
-        )
-        if sigmas < DRIFT_SIGMAS:
-            return False
-        self.drift_id = int(ids[-window])
+        self.drift_id = int(ids[-after[gain.argmax()]])
         self._turns, self._losses = self._turns[:0], 0 * self._losses
         return True
 
@@ -99,6 +92,18 @@ class TrackRecord:
         self._changes, self._last_class = float(state["changes"][0]), int(state["changes"][1])
         self._turns = state["turns"].astype(np.int64)
         self.drift_id = int(state["drift_id"][0])
+
+
+def _only_corrections(ids: Counts, missed: Counts) -> bool:
+    """Nearly all misses, on scattered frames: a person is fixing mistakes, in an unchanged world."""
+    mostly_missed = missed[-5:].all() or missed[-SHORTEST_DRIFT:].mean() > 0.8
+    return bool(mostly_missed and np.diff(ids[-5:]).mean() > 4)
+
+
+def _fit(misses: Counts, labels: Counts | int) -> NDArray[np.float64]:
+    """The log likelihood of these misses at their own rate."""
+    rate = np.clip(misses / labels, 1e-9, 1 - 1e-9)
+    return np.asarray(misses * np.log(rate) + (labels - misses) * np.log1p(-rate))
 
 
 def _softmax(scores: NDArray[np.float64]) -> Floats:

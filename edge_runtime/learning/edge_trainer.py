@@ -21,19 +21,20 @@ from edge_runtime.learning.replay import Replay, Rows
 from edge_runtime.models.edge import EMBEDDING, EdgeNet, EdgeNetPU, Features
 from edge_runtime.sensing.positions import close_up
 
-BATCH = 160
+BATCH = 224
 STEPS = 3  # per update
-EARLY_STEPS = 8  # more of them, while labels are few
-EARLY_LABELS = 150
+EARLY_STEPS = 7  # more of them, while labels are few
+EARLY_LABELS = 250
 LEARNING_RATE = 0.01
 SETTLING_LABELS = 2000
 AVERAGING = 0.05  # per step
 HIDDEN_SHARE = 0.1  # of the inputs, on average
-NOISE = 0.7  # in standard deviations
+NOISE = 0.5  # in standard deviations
 NOISY_LABELS = 300
 LINEAR_DECAY = 10.0  # the strength of each path's Gaussian prior
 ATTENTION_DECAY = 3.0
 KEPT_AFTER_DRIFT = 0.15
+KEPT_FOR_NEWCOMER = 1500  # labels; the frames from before an input joined cannot teach its use
 SURVEY_ROWS = 1024
 SURVEY_GROWTH = 0.05
 UNSEEN = -30.0  # the log odds of a class that has had no label
@@ -74,6 +75,8 @@ class EdgeTrainer:
         if self._labels:
             self._judge(examples)
         self._labels += len(examples.ids)
+        if self._has_newcomer(examples):
+            self._replay.lighten(KEPT_FOR_NEWCOMER)
         self._replay.add(examples)
         if self._record.find_drift():
             self._start_afresh()
@@ -125,6 +128,10 @@ class EdgeTrainer:
         opinions = (logits + net.prior).softmax(1)
         self._record.note(examples, opinions.numpy(), (opinions * net.trust).sum(0).numpy())
 
+    def _has_newcomer(self, examples: Examples) -> bool:
+        spoke = ~np.isnan(examples.inputs.readings).all(0)
+        return bool((spoke & ~self._replay.heard).any())
+
     def _start_afresh(self) -> None:
         """After drift: weights pulled toward zero are quicker to turn than confident ones."""
         self._replay.fade(self._record.drift_id)
@@ -154,7 +161,7 @@ class EdgeTrainer:
         pace = (1 + labels / SETTLING_LABELS) ** -0.5
         noise = NOISE / (1 + labels / NOISY_LABELS)
         # Against a rare class's few examples, the full decay would flatten every weight.
-        balance = max(0.02, 2 * (1 - counts @ counts / labels**2))
+        balance = max(0.2, 2 * (1 - counts @ counts / labels**2))
         decay = self._decay * (balance / (labels + 10))
         adam = self._adam
         adam.learning_rate = LEARNING_RATE * pace

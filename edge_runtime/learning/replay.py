@@ -10,8 +10,8 @@ Rows = NDArray[np.int64]
 
 MOST_ROWS = 32_768
 MOST_BYTES = 48 << 20
-RECENT_SHARE = 0.25  # of each batch, so that slow change is followed without any alarm
-RECENT_LABELS = 100
+RECENT_SHARE = 0.35  # of each batch, so that slow change is followed without any alarm
+RECENT_LABELS = 150
 LEAST_WEIGHT = 0.25  # lighter frames are thinned out, so that a long range cannot fill the memory
 FADED_LABELS = 8  # what each class's past is worth after drift
 
@@ -26,12 +26,14 @@ class Replay:
         self.targets = np.zeros(self.capacity, np.int64)
         self._ids = np.zeros(self.capacity, np.int64)
         self._weights = np.zeros(self.capacity)
+        self.heard = np.zeros(inputs, bool)  # the inputs that have had a reading
         self._rows: dict[int, int] = {}
 
     def add(self, examples: Examples) -> None:
         readings, history = (
             np.where(np.abs(values) < WILD, values, np.nan) for values in examples.inputs[:2]
         )
+        self.heard |= ~np.isnan(examples.inputs.readings).all(0)
         labels = zip(examples.ids.tolist(), examples.weights.tolist(), strict=True)
         for at, (frame_id, weight) in enumerate(labels):
             if frame_id in self._rows:  # a correction
@@ -73,6 +75,10 @@ class Replay:
         old = np.flatnonzero(self._ids[: self.size] < before_id)
         totals = np.bincount(self.targets[old], self._weights[old], self._classes)
         self._weights[old] *= FADED_LABELS / np.maximum(totals, FADED_LABELS)[self.targets[old]]
+
+    def lighten(self, labels: float) -> None:
+        """Scale all weights down, so that together they count as at most this many labels."""
+        self._weights *= labels / max(labels, self._weights[: self.size].sum())
 
     def _make_room(self) -> None:
         """Drop the oldest quarter, except the examples of classes that have few."""

@@ -16,10 +16,10 @@ from torch import Tensor, nn
 
 from edge_runtime.sensing.history import CHANNELS
 
-TOKENS = 2
-WIDTH = 16
+TOKENS = 4
+WIDTH = 8
 EMBEDDING = TOKENS * WIDTH
-HIDDEN = 48
+HIDDEN = 64
 VIEWS = 2
 COLUMNS = ("reading", *CHANNELS, "level")  # `level` is `held` again, scaled for the vote
 FRESHNESS = COLUMNS.index("freshness")
