@@ -129,6 +129,13 @@ def test_it_recovers_from_drift_and_a_restart_does_not_bring_the_past_back(taugh
     assert pupil.learn(EXAM, flipped, range(120, 200), first_id=200)[40:].mean() > 0.8
 
 
+def test_drift_fades_by_arrival_even_if_ids_are_in_no_order():
+    memory, ids = replay.Replay(4, 2), -1 - np.random.default_rng(0).permutation(200)
+    memory.add(Examples(ids, LESSONS, (np.arange(200) >= 150).astype(int), np.ones(200)))
+    memory.fade(ids[150])
+    assert memory.class_weights() == pytest.approx([replay.FADED_LABELS, 50])
+
+
 def test_a_corrected_label_replaces_the_first():
     memory = replay.Replay(4, 2)
     for targets in ([0, 0, 0], [1, 1]):

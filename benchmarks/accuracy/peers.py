@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from river import forest, linear_model, multiclass, optim, preprocessing, tree
-from vowpalwabbit import Workspace
+from vowpalwabbit import Workspace  # type: ignore[import-untyped]
 
 from edge_runtime.config.records import Floats
 from edge_runtime.harness.streams import Stream

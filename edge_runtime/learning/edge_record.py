@@ -48,7 +48,7 @@ class TrackRecord:
     def trust(self) -> tuple[Floats, Floats]:
         """Each opinion's weight, with history and without."""
         # When labels come in runs, a flexible opinion scores well by recalling the label before,
-        # and then fails on the next day's weather. The vote cannot, so it starts ahead.
+        # and then fails on the next day's data. The vote cannot, so it starts ahead.
         streakiness = self._streakiness()
         scores = -EAGERNESS * self._losses
         scores[OPINIONS.index("vote")] += VOTE_START * streakiness**2
@@ -95,9 +95,10 @@ class TrackRecord:
 
 
 def _only_corrections(ids: Counts, missed: Counts) -> bool:
-    """Nearly all misses, on scattered frames: a person is fixing mistakes, in an unchanged world."""
+    """Nearly all misses, on scattered frames: a person fixing mistakes, not drift."""
     mostly_missed = missed[-5:].all() or missed[-SHORTEST_DRIFT:].mean() > 0.8
-    return bool(mostly_missed and np.diff(ids[-5:]).mean() > 4)
+    is_live = ids[-5:].min() >= 0  # ids from files say nothing about spacing
+    return bool(mostly_missed and is_live and np.diff(ids[-5:]).mean() > 4)
 
 
 def _fit(misses: Counts, labels: Counts | int) -> NDArray[np.float64]:

@@ -18,6 +18,7 @@ LEAST_HASTE = 3.0
 SHARPNESS = 3  # an input with half the loss of another gets 2 ** SHARPNESS times the say
 VOTE_GAIN = 2.5  # the vote is a mean, yet inputs that agree are more evidence than one
 NARROWEST_BELL = 0.003
+INPUTS_AT_ONCE = 32  # bounds the memory with many inputs and classes
 
 
 def fit_scaling(net: EdgeNet, columns: Tensor) -> None:
@@ -64,22 +65,25 @@ def fit_vote(net: EdgeNet, columns: Tensor, targets: Tensor, weights: Tensor) ->
     """Work out what each input alone says about the class, and how reliably."""
     _, level, worth = net.features(columns)
     labels = torch.eye(net.classes)[targets].T * weights  # [k, r]
-    evidence = labels[:, None] * worth  # [k, n, r]
     prior = ((labels.sum(1) + 1e-3) / labels.sum())[:, None, None]
-    if len(targets.unique()) <= 2:
-        threshold, votes, losses = _best_thresholds(level[0], evidence, prior)
-        net.threshold.copy_(threshold)
-    else:  # one threshold cannot tell three classes apart
-        votes, losses = _bell_curves(level[0], evidence, prior)
-    net.votes.copy_(VOTE_GAIN * votes.flatten(1))
+    votes = net.votes.view(net.classes, -1, net.inputs)
+    for start in range(0, net.inputs, INPUTS_AT_ONCE):
+        some = slice(start, start + INPUTS_AT_ONCE)
+        values, evidence = level[0, some], labels[:, None] * worth[:, some]  # [k, n, r]
+        if targets.bincount().count_nonzero() <= 2:
+            net.threshold[some], logits, losses = _best_thresholds(values, evidence, prior)
+        else:  # one threshold cannot tell three classes apart
+            logits, losses = _bell_curves(values, evidence, prior)
+        votes[..., some] = VOTE_GAIN * logits
+        net.reliability[some, 0] = _reliability(losses, evidence.sum(2))
 
-    # Judged against guessing, or an input that spoke only while one class held would seem perfect.
-    counts = evidence.sum(2)
+
+def _reliability(losses: Tensor, counts: Tensor) -> Tensor:
+    """Judged against guessing, or an input that spoke only during one class would seem perfect."""
     total = counts.sum(0)
     guessing = -torch.xlogy(counts, (counts + 1e-9) / (total + 1e-9)).sum(0)
     doubt = 1 + total / 100
-    reliability = ((guessing + doubt) / (losses + doubt)) ** SHARPNESS
-    net.reliability[:, 0] = torch.where(total > 0, reliability, 0)
+    return torch.where(total > 0, ((guessing + doubt) / (losses + doubt)) ** SHARPNESS, 0)
 
 
 def _best_thresholds(

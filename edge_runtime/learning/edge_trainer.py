@@ -21,6 +21,7 @@ from edge_runtime.learning.replay import Replay, Rows
 from edge_runtime.models.edge import EMBEDDING, EdgeNet, EdgeNetPU, Features
 from edge_runtime.sensing.positions import close_up
 
+# A constant named *_LABELS is the label count around which its effect has faded.
 BATCH = 224
 STEPS = 3  # per update
 EARLY_STEPS = 7  # more of them, while labels are few
@@ -33,10 +34,11 @@ NOISE = 0.5  # in standard deviations
 NOISY_LABELS = 300
 LINEAR_DECAY = 10.0  # the strength of each path's Gaussian prior
 ATTENTION_DECAY = 3.0
-KEPT_AFTER_DRIFT = 0.15
+KEPT_AFTER_DRIFT = 0.15  # of the weights
 KEPT_FOR_NEWCOMER = 1500  # labels; the frames from before an input joined cannot teach its use
-SURVEY_ROWS = 1024
-SURVEY_GROWTH = 0.05
+SURVEY_ROWS = 1024  # scaling and the vote are refitted from this many rows,
+SURVEY_GROWTH = 0.05  # whenever some sensor or class has this share more labels
+SURVEY_READINGS = 2**17  # fewer rows if there are many inputs, to bound the memory
 UNSEEN = -30.0  # the log odds of a class that has had no label
 
 
@@ -150,7 +152,7 @@ class EdgeTrainer:
         self._surveyed += self._unsurveyed
         self._unsurveyed[:] = 0
         replay = self._replay
-        rows, weights = replay.survey(SURVEY_ROWS)
+        rows, weights = replay.survey(min(SURVEY_ROWS, SURVEY_READINGS // self._served.inputs + 1))
         columns = self._columns(replay.readings[rows], replay.history[rows])
         fit_scaling(self._served, columns)
         fit_vote(self._served, columns, *map(torch.from_numpy, (replay.targets[rows], weights)))
@@ -161,7 +163,7 @@ class EdgeTrainer:
         pace = (1 + labels / SETTLING_LABELS) ** -0.5
         noise = NOISE / (1 + labels / NOISY_LABELS)
         # Against a rare class's few examples, the full decay would flatten every weight.
-        balance = max(0.2, 2 * (1 - counts @ counts / labels**2))
+        balance = max(0.2, 2 * (1 - float(counts @ counts) / labels**2))
         decay = self._decay * (balance / (labels + 10))
         adam = self._adam
         adam.learning_rate = LEARNING_RATE * pace

@@ -39,7 +39,7 @@ class Replay:
             if frame_id in self._rows:  # a correction
                 self._weights[self._rows.pop(frame_id)] = 0
             stride = max(1, int(LEAST_WEIGHT / weight))
-            if frame_id % stride and self.size:
+            if frame_id % stride and self._rows:
                 continue
             if self.size == self.capacity:
                 self._make_room()
@@ -59,7 +59,7 @@ class Replay:
         ages = random.uniform(0, ends[-1], count)
         recent = random.random(count) < RECENT_SHARE
         ages[recent] = random.exponential(RECENT_LABELS, np.count_nonzero(recent)) % ends[-1]
-        return ends.searchsorted(ends[-1] - ages)
+        return np.asarray(ends.searchsorted(ends[-1] - ages))
 
     def survey(self, count: int) -> tuple[Rows, Floats]:
         """About `count` rows that stand for all, and the weight that each stands for."""
@@ -72,7 +72,10 @@ class Replay:
 
     def fade(self, before_id: int) -> None:
         """Let the frames before this one count for little. No class is lost altogether."""
-        old = np.flatnonzero(self._ids[: self.size] < before_id)
+        if before_id in self._rows:
+            old = np.arange(self._rows[before_id])
+        else:  # live ids rise with time; those from files are negative and in no order
+            old = np.flatnonzero((self._ids[: self.size] < before_id) & (before_id > 0))
         totals = np.bincount(self.targets[old], self._weights[old], self._classes)
         self._weights[old] *= FADED_LABELS / np.maximum(totals, FADED_LABELS)[self.targets[old]]
 

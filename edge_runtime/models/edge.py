@@ -43,7 +43,7 @@ class EdgeNet(nn.Module):
 
     centre: Tensor
     scale: Tensor
-    bend: Tensor  # the usual distance from the centre; how far past it lets a linear path curve
+    bend: Tensor  # the usual distance from the centre; the excess over it lets a linear path curve
     haste: Tensor  # how many times faster than `freshness` an input's last reading goes stale
     threshold: Tensor
     reliability: Tensor
@@ -95,11 +95,11 @@ class EdgeNet(nn.Module):
         scaled = (columns - self.centre) * self.scale
         # The arctangent keeps the order of far values, yet bounds even an infinite one.
         scaled = 2 * (scaled if noise is None else scaled + noise).atan()
-        reading, past, level = scaled.split([1, len(CHANNELS), 1])
+        reading, past, level = torch.split(scaled, [1, len(CHANNELS), 1])
         worth = columns[FRESHNESS : FRESHNESS + 1] ** self.haste
         known = torch.cat([reading, reading.abs() - self.bend, past * worth, level, worth])
         known = torch.where(known.isnan(), 0.0, known)
-        both, level, worth = known.split([len(PAST_FEATURES), 1, 1])
+        both, level, worth = torch.split(known, [len(PAST_FEATURES), 1, 1])
         return Features(both.reshape(len(PAST_FEATURES) * self.inputs, -1), level, worth)
 
     def paths(self, features: Features) -> tuple[Tensor, Tensor]:
@@ -107,7 +107,7 @@ class EdgeNet(nn.Module):
         now = features.both[: len(NOW_FEATURES) * self.inputs]
         mixed = torch.cat([self.now @ now, self.past @ features.both])
         mixed = mixed.reshape(VIEWS, EMBEDDING + self.classes, -1) + self.position
-        embedding, linear = mixed.split([EMBEDDING, self.classes], 1)
+        embedding, linear = torch.split(mixed, [EMBEDDING, self.classes], 1)
         askers = embedding.reshape(VIEWS, TOKENS, 1, WIDTH, -1)
         tokens = embedding.reshape(VIEWS, 1, TOKENS, WIDTH, -1)
         attention = (askers * (self.attend @ tokens)).sum(3, keepdim=True).softmax(2)
