@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from edge_runtime import InputError, Learner, Predictor
 from edge_runtime.sensing.history import CHANNELS
@@ -67,6 +68,16 @@ def test_predicting_changes_nothing():
         asked.update(row, label)
         unasked.update(row, label)
     assert asked.predict_proba(ROWS[30]) == unasked.predict_proba(ROWS[30]) != {}
+
+
+def test_the_callers_torch_threads_are_left_alone():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        Learner().fit(ROWS[:4], LABELS[:4])
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_new_keys_and_classes_keep_what_was_learned():

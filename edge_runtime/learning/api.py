@@ -1,13 +1,15 @@
 """The gateway's learning, for a user's own program. See docs/python-api.md."""
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
 
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.load_model import load_model
@@ -36,6 +38,17 @@ SETTINGS = (
     *("model", "preset", "seed", "favour_rare"),
     *("blocks", "dropout", "learning_rate", "copies", "recurrent"),
 )
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """At these sizes torch's threads only wait for each other: many times slower on a busy host."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Learner(Classifier):
@@ -74,6 +87,7 @@ class Learner(Classifier):
     def classes(self) -> tuple[Any, ...]:
         return tuple(self._labels.values())
 
+    @_one_thread()
     def fit(self, rows: Iterable[Row], labels: Iterable[Hashable]) -> Self:
         """Carry on learning from rows in time order. A label of None or NaN is no label."""
         rows, labels = list(each_row(rows)), list(labels)
@@ -85,6 +99,7 @@ class Learner(Classifier):
         self._flush()
         return self
 
+    @_one_thread()
     def update(self, row: Row | Frame, label: Hashable) -> None:
         """Learn the stream's next row, or an earlier one that `observe` returned."""
         if isinstance(row, Frame):
@@ -99,6 +114,7 @@ class Learner(Classifier):
         (readings,), _ = self._admit([row], [])
         return self._next_frame(readings)
 
+    @_one_thread()
     def export(self, path: str | PathLike[str]) -> None:
         """Write one ONNX file, for `Predictor`, `edge-runtime import` or plain onnxruntime."""
         if self._model is None or not self._recent or len(self._labels) < 2:
