@@ -23,10 +23,10 @@ def world(rows, seed, inertia=0.0):
     return (CENTRES + SPREADS * signals).astype(np.float32), (cause > 0).astype(np.int64)
 
 
-def framed(readings, classes=2):
+def framed(readings):
     history = History(readings.shape[1])
     channels = np.array([history.advance(Snapshot(0, row, row, row)) for row in readings])
-    return Inputs(readings, channels, np.full((len(readings), classes), np.nan, np.float32))
+    return Inputs(readings, channels)
 
 
 def take(inputs, rows):

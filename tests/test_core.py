@@ -89,7 +89,7 @@ def test_quality_per_class():
 
 
 def states(debouncer, chances):
-    frame, changes = Frame(0, 0, Inputs(*[np.zeros(1, np.float32)] * 3)), []
+    frame, changes = Frame(0, 0, Inputs(*[np.zeros(1, np.float32)] * 2)), []
     for p in chances:
         odds = None if p is None else np.array([1 - p, p], np.float32)
         if debouncer.step(Prediction(frame, None if p is None else int(p > 0.5), odds, 1)):

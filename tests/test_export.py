@@ -33,7 +33,7 @@ list_kinds = pytest.mark.parametrize("kind", [kind for kind in KINDS if "model" 
 
 def frames(rows, missing):
     random = np.random.default_rng(rows)
-    shapes = [(rows, len(SENSORS)), (rows, len(SENSORS), len(CHANNELS)), (rows, len(CLASSES))]
+    shapes = [(rows, len(SENSORS)), (rows, len(SENSORS), len(CHANNELS))]
     arrays = [random.uniform(0, 3, shape).astype(np.float32) for shape in shapes]
     arrays[1][..., list(CHANNELS).index("freshness")] /= 3  # it never passes 1
     for array in arrays:
@@ -136,7 +136,7 @@ def test_two_masks_that_leave_the_same_list_give_the_same_output(kind):
     one, other = (Inputs(*frame) for frame in zip(*frames(2, 0), strict=True))
 
     def answer(frame, readings):
-        frame = frame._replace(readings=np.float32(readings), last_label=one.last_label)
+        frame = frame._replace(readings=np.float32(readings))
         return network.predict(frame).tolist()
 
     first = answer(one, [1, np.nan, 2, 0.5, np.nan])

@@ -168,7 +168,7 @@ def test_dump_merges_served_frames_with_labels_and_keeps_text_as_text(tmp_path):
     layout = Layout(("mode=cool", "mode==heat", "gone", "co2"), classes)  # an earlier config's
 
     def stored(number, readings, served):
-        arrays = readings, np.zeros((4, len(CHANNELS))), np.zeros(2)
+        arrays = readings, np.zeros((4, len(CHANNELS)))
         packed = pack(Inputs(*(np.array(array, np.float32) for array in arrays)))
         frame_id, confidence = writer.first_id + number - 11, 0.75 * bool(served)
         return StoredFrame(

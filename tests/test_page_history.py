@@ -42,9 +42,9 @@ def store(window, seconds, served, readings, layout=None):
     """One run of the gateway. `readings` gives co2, light and the door's two inputs."""
     layout = layout or Layout.of(window.config.spec)
     writer = FrameWriter(window.folder.frames(), layout, BEGIN, 10**9)
-    history, last = np.zeros((len(layout.sensors), len(CHANNELS)), "f4"), np.zeros(2, "f4")
+    history = np.zeros((len(layout.sensors), len(CHANNELS)), "f4")
     for frame_id, second in enumerate(seconds, writer.first_id):
-        packed = pack(Inputs(np.array(readings(second), "f4"), history, last))
+        packed = pack(Inputs(np.array(readings(second), "f4"), history))
         writer.append(StoredFrame(frame_id, BEGIN + second, layout, packed, served, uptime=second))
     writer.close()
 

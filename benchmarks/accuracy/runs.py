@@ -82,7 +82,7 @@ def score(
     """For every learner alike, no answer counts as the first class, at even odds."""
     scores, unanswered = Scores(classes), 0
     even = np.full(len(classes), 1 / len(classes), np.float32)
-    frame = Frame(0, 0.0, Inputs(even, even, even))  # scoring never looks at it
+    frame = Frame(0, 0.0, Inputs(even, even))  # scoring never looks at it
     for sample, answer in zip(stream.samples(classes), given, strict=True):
         unanswered += answer is None
         odds = even if answer is None else answer

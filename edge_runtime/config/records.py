@@ -58,7 +58,6 @@ class Inputs(NamedTuple):
 
     readings: Floats  # [n] fresh, unscaled values
     history: Floats  # [n, h] see sensing/history.py
-    last_label: Floats  # [k] the age, in frames, of a recent label, at its class's position
 
 
 class Frame(NamedTuple):

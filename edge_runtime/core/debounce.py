@@ -74,7 +74,6 @@ class Debouncer:
         unchanged_world = Inputs(
             np.where(lost, inputs.readings, reference.readings),
             np.where(lost[:, None], inputs.history, reference.history),
-            inputs.last_label,
         )
         without, whole = model.predict_batch(stack([unchanged_world, reference]))
         if whole.argmax() != self.state:  # the model itself has changed its mind since

@@ -16,7 +16,6 @@ def masked(inputs: Inputs, hidden: NDArray[np.bool_]) -> Inputs:
     return Inputs(
         np.where(hidden, nan, inputs.readings),
         np.where(hidden[..., None], nan, inputs.history),
-        np.tile(inputs.last_label, (len(hidden), 1)),
     )
 
 

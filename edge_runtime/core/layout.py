@@ -40,14 +40,10 @@ class Relayout:
     """Rearranges one frame's inputs, or a batch of them."""
 
     def __init__(self, source: Layout, target: Layout) -> None:
-        self._same = source == target
-        self._sensors = Reorder(source.sensors, target.sensors)
-        self._classes = Reorder(source.classes, target.classes)
+        self._same = source.sensors == target.sensors
+        self._reorder = Reorder(source.sensors, target.sensors)
 
     def __call__(self, inputs: Inputs) -> Inputs:
         if self._same:
             return inputs
-        readings, history, last_label = inputs
-        return Inputs(
-            self._sensors(readings), self._sensors(history, -2), self._classes(last_label)
-        )
+        return Inputs(self._reorder(inputs.readings), self._reorder(inputs.history, -2))

@@ -5,7 +5,7 @@ import math
 from edge_runtime.config.records import Frame, Inputs, Prediction, Snapshot
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.served import ServedModel
-from edge_runtime.sensing.history import History, LabelMemory
+from edge_runtime.sensing.history import History
 
 UNTRAINED = "nothing has been learned yet: send a label"
 NO_EVIDENCE = "no sensor has a fresh reading"
@@ -18,20 +18,14 @@ class Pipeline:
         self.next_id = first_id
         self.history = History(len(spec.sensors))
         self.model: ServedModel | None = None
-        self._labels = LabelMemory(len(spec.classes))
 
     def serve(self, model: ServedModel | None) -> None:
         self.model = model
 
-    def note_label(self, frame_id: int, class_index: int) -> None:
-        self._labels.note(frame_id, class_index)
-
     def frame(self, snapshot: Snapshot) -> Frame:
-        frame_id = self.next_id
+        inputs = Inputs(snapshot.readings, self.history.advance(snapshot))
         self.next_id += 1
-        history = self.history.advance(snapshot)
-        inputs = Inputs(snapshot.readings, history, self._labels.inputs(frame_id))
-        return Frame(frame_id, snapshot.time, inputs)
+        return Frame(self.next_id - 1, snapshot.time, inputs)
 
     def predict(self, frame: Frame, has_evidence: bool | None = None) -> Prediction:
         """Changes no state. `has_evidence` overrides the readings: an empty list is evidence."""

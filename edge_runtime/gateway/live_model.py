@@ -113,7 +113,7 @@ class LiveModel:
             self._label_from_device(self.device, frame.id, now)
 
     def note_label(self, frame_id: int, name: str) -> None:
-        self.pipeline.note_label(frame_id, self.layout.classes.index(name))
+        """For the last-label baseline. The model never sees it, so it cannot learn to copy it."""
         if frame_id >= self._last_labelled_id:
             self._last_labelled_id, self.last_label = frame_id, name
 

@@ -208,9 +208,8 @@ class Learner(Classifier):
 
 
 def _widen(inputs: Inputs, spec: ModelSpec) -> Inputs:
-    """An earlier frame's inputs, with the sensors and classes that came since as missing."""
-    sizes = len(spec.sensors), len(spec.sensors), len(spec.classes)
-    return Inputs(*map(pad_missing, inputs, sizes))
+    """An earlier frame's inputs, with the sensors that came since as missing."""
+    return Inputs(*(pad_missing(part, len(spec.sensors)) for part in inputs))
 
 
 def _empty_spec(settings: dict[str, Any]) -> ModelSpec:

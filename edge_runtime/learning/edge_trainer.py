@@ -125,7 +125,7 @@ class EdgeTrainer:
 
     def _judge(self, examples: Examples) -> None:
         net = self._served
-        features = net.features(self._columns(*examples.inputs[:2]))
+        features = net.features(self._columns(*examples.inputs))
         logits = torch.cat([*net.paths(features), net.vote(features)[0]])
         opinions = (logits + net.prior).softmax(1)
         self._record.note(examples, opinions.numpy(), (opinions * net.trust).sum(0).numpy())

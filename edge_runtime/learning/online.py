@@ -21,7 +21,6 @@ class OnlineModel:
         return self.pipeline.predict(self.pipeline.frame(snapshot))
 
     def learn(self, frame: Frame, class_index: int, weight: float = 1.0) -> None:
-        self.pipeline.note_label(frame.id, class_index)
         if self._schedule.add(Example(frame.id, frame.inputs, class_index, weight)):
             self.serve_weights()
 

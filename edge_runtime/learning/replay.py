@@ -31,7 +31,7 @@ class Replay:
 
     def add(self, examples: Examples) -> None:
         readings, history = (
-            np.where(np.abs(values) < WILD, values, np.nan) for values in examples.inputs[:2]
+            np.where(np.abs(values) < WILD, values, np.nan) for values in examples.inputs
         )
         self.heard |= ~np.isnan(examples.inputs.readings).all(0)
         labels = zip(examples.ids.tolist(), examples.weights.tolist(), strict=True)

@@ -13,7 +13,7 @@ class Trainer(Protocol):
 
     @property
     def served(self) -> nn.Module:
-        """The module to export: `forward(readings, history, last_label)` gives probabilities."""
+        """The module to export: `forward(readings, history)` gives probabilities."""
 
     def due(self) -> int:
         """How many new labels the next update takes. Depends on the label count alone."""

@@ -81,7 +81,7 @@ class EdgeNet(nn.Module):
         for name in ("trust", "plain_trust"):
             self.register_buffer(name, torch.full((len(OPINIONS), 1, 1), 1 / len(OPINIONS)))
 
-    def forward(self, readings: Tensor, history: Tensor, last_label: Tensor) -> Tensor:
+    def forward(self, readings: Tensor, history: Tensor) -> Tensor:
         features = self.features(self.columns(readings, history))
         vote, support = self.vote(features)
         opinions = (torch.cat([*self.paths(features), vote]) + self.prior).softmax(1)

@@ -22,7 +22,6 @@ from edge_runtime.sensing.positions import close_up
 OPSET = 17  # the first with LayerNormalization as one operator
 TOLERANCE = 1e-4  # between torch's probabilities and the file's
 OUTPUT = "probabilities"
-OPTIONAL_INPUTS = ("history", "last_label")
 
 
 class Exportable(Protocol):
@@ -57,8 +56,7 @@ def export_file(trainer: Exportable, extra_metadata: Mapping[str, str]) -> bytes
     model.graph.initializer.extend(
         numpy_helper.from_array(array, name) for name, array in weights.items() if name in used
     )
-    for name in OPTIONAL_INPUTS:
-        _make_optional(model.graph, name, name in used)
+    _make_optional(model.graph, "history", "history" in used)
     descriptions = _describe_inputs(spec)
     for declared in model.graph.input:
         declared.doc_string = descriptions[declared.name]
@@ -83,7 +81,6 @@ def _shapes(spec: ModelSpec) -> dict[str, list[str | int]]:
     return {
         "readings": ["batch", "length" if spec.model == "hapnet-pu" else count],
         "history": ["batch", count, len(CHANNELS)],
-        "last_label": ["batch", len(spec.classes)],
     }
 
 
@@ -102,22 +99,18 @@ def _describe_inputs(spec: ModelSpec) -> dict[str, str]:
         "readings": readings,
         "history": "Optional. float32 [batch, sensors, channels]: each sensor's recent past, with "
         "the channels of the metadata `history_channels`. NaN, or no input, is unknown.",
-        "last_label": "Optional. float32 [batch, classes]: the age in frames of the latest label, "
-        "at its class's position, and NaN elsewhere. All NaN, or no input, is no recent label.",
     }
 
 
 def _example(spec: ModelSpec, rows: int, missing: float) -> Inputs:
     random = np.random.default_rng(rows)
     count = len(spec.sensors)
-    shapes = [(rows, count), (rows, count, len(CHANNELS)), (rows, len(spec.classes))]
-    readings, history, last_label = (
+    shapes = [(rows, count), (rows, count, len(CHANNELS))]
+    readings, history = (
         np.where(random.random(shape) < missing, np.nan, random.random(shape)).astype(np.float32)
         for shape in shapes
     )
-    return Inputs(
-        close_up(readings) if spec.model == "hapnet-pu" else readings, history, last_label
-    )
+    return Inputs(close_up(readings) if spec.model == "hapnet-pu" else readings, history)
 
 
 def _trace(module: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
@@ -147,7 +140,7 @@ def _trace(module: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
         )
     model = onnx.load_from_string(buffer.getvalue())
     graph = model.graph
-    # The exporter drops inputs that a module ignores; callers get the same three from every model.
+    # The exporter drops inputs that a module ignores; callers get the same two from every model.
     del graph.initializer[:], graph.input[:], graph.output[:]
     graph.input.extend(_floats(name, shape) for name, shape in shapes.items())
     graph.output.append(_floats(OUTPUT, outputs))

@@ -28,8 +28,6 @@ class HapNet(nn.Module):
         logits: Tensor = self.encoder(values + self.position)
         return logits
 
-    def forward(
-        self, readings: Tensor, history: Tensor | None = None, last_label: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, readings: Tensor, history: Tensor | None = None) -> Tensor:
         """Probabilities [batch, classes]. The paper's model uses the readings alone."""
         return self.logits(readings).softmax(-1)

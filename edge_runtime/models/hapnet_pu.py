@@ -33,8 +33,6 @@ class HapNetPU(nn.Module):
         logits: Tensor = self.encoder(context + self.position)
         return logits
 
-    def forward(
-        self, readings: Tensor, history: Tensor | None = None, last_label: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, readings: Tensor, history: Tensor | None = None) -> Tensor:
         """Probabilities [batch, classes]. The paper's model uses the list alone."""
         return self.logits(readings).softmax(-1)

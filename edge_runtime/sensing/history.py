@@ -68,16 +68,3 @@ class History:
         np.subtract(top, value, out=peak)
         np.subtract(value, bottom, out=dip)
         return self.channels.copy()
-
-
-class LabelMemory:
-    """The last label, which no model is shown at present."""
-
-    def __init__(self, classes: int) -> None:
-        self._nothing = np.full(classes, np.nan, np.float32)
-
-    def note(self, frame_id: int, class_index: int) -> None:
-        pass
-
-    def inputs(self, frame_id: int) -> Floats:
-        return self._nothing

@@ -29,10 +29,10 @@ class Network:
         self._weights = {name: np.array(array, order="C") for name, array in weights.items()}
         self._weights_lock = threading.Lock()
         count, classes = len(spec.sensors), len(spec.classes)
-        shapes = [(1, count), (1, count, len(CHANNELS)), (1, classes)]
+        shapes = [(1, count), (1, count, len(CHANNELS))]
         buffers = Inputs(*(np.full(shape, np.nan, np.float32) for shape in shapes))
         output = np.empty((1, classes), np.float32)
-        self._readings, self._history, self._last_label = (buffer[0] for buffer in buffers)
+        self._readings, self._history = (buffer[0] for buffer in buffers)
         self._output: Floats = output[0]
 
         # With every shape fixed, onnxruntime folds the graph's shape arithmetic away.
@@ -55,13 +55,12 @@ class Network:
 
     def predict(self, inputs: Inputs) -> Floats:
         """The probabilities [k] for one frame."""
-        readings, history, last_label = inputs
+        readings, history = inputs
         if self._drops_positions:
             self._readings[:] = close_up(readings)
         else:
             self._readings[:] = readings
             self._history[:] = history
-        self._last_label[:] = last_label
         self._session.run_with_iobinding(self._binding)
         return self._output.copy()
 
@@ -69,7 +68,7 @@ class Network:
         """The probabilities [b, k]. For hapnet-pu, `readings` may have any length."""
         if self._drops_positions:
             unknown = np.full_like(inputs.history, np.nan)
-            inputs = Inputs(close_up(inputs.readings), unknown, inputs.last_label)
+            inputs = Inputs(close_up(inputs.readings), unknown)
         with self._weights_lock:
             weights = {name: array.copy() for name, array in self._weights.items()}
         probabilities: Floats = self._batch_session.run(None, {**inputs._asdict(), **weights})[0]
@@ -96,7 +95,6 @@ def read_metadata(graph: bytes) -> dict[str, str]:
     if shapes != {
         "readings": ["length" if spec.model == "hapnet-pu" else count],
         "history": [count, len(CHANNELS)],
-        "last_label": [classes],
         "probabilities": [classes],
     }:
         raise InputError(f"This model's inputs and outputs do not match its metadata. {REMEDY}")

@@ -42,9 +42,9 @@ def load_served(versions: Versions, spec: ModelSpec) -> ServedModel | None:
 def open_network(version: Version) -> Network:
     """Raises unless the version gives a finite answer."""
     network = Network(version.graph, version.spec, version.weights)
-    n, k = len(version.spec.sensors), len(version.spec.classes)
-    unknown = [np.full(shape, np.nan, np.float32) for shape in ((n, len(CHANNELS)), k)]
-    if not np.isfinite(network.predict(Inputs(np.zeros(n, np.float32), *unknown))).all():
+    count = len(version.spec.sensors)
+    probe = Inputs(np.zeros(count, np.float32), np.full((count, len(CHANNELS)), np.nan, np.float32))
+    if not np.isfinite(network.predict(probe)).all():
         raise ValueError("its answers are not finite")
     return network
 

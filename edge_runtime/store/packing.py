@@ -30,17 +30,17 @@ class StoredFrame(NamedTuple):
 
 
 def pack(inputs: Inputs) -> bytes:
-    return inputs.readings.tobytes() + inputs.history.tobytes() + inputs.last_label.tobytes()
+    return inputs.readings.tobytes() + inputs.history.tobytes()
 
 
 def unpack(packed: bytes, layout: Layout) -> Inputs:
     numbers = np.frombuffer(packed, "<f4")
-    n, k = len(layout.sensors), len(layout.classes)
-    return Inputs(numbers[:n], numbers[n:-k].reshape(n, len(CHANNELS)), numbers[-k:])
+    n = len(layout.sensors)
+    return Inputs(numbers[:n], numbers[n:].reshape(n, len(CHANNELS)))
 
 
 def packed_size(layout: Layout) -> int:
-    return 4 * (len(layout.sensors) * (1 + len(CHANNELS)) + len(layout.classes))
+    return 4 * len(layout.sensors) * (1 + len(CHANNELS))
 
 
 def describe_layout(layout: Layout) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from edge_runtime.config.records import Inputs
 from edge_runtime.config.settings import SensorConfig
+from edge_runtime.core.explain import masked
 from edge_runtime.core.served import ServedModel
 
 TENTHS = np.arange(1, 10) / 10  # the shares of sensors that are left, below 100%
@@ -48,12 +49,7 @@ class Probes:
         gone = np.arange(len(self._names)) >= np.repeat(self._levels, DRAWS)[:, None]
         masks = np.vstack([self._fixed_masks, self._random.permuted(gone, axis=1)])
         hidden = masks.repeat(self._widths, axis=1)
-        blank = np.float32(np.nan)
-        batch = Inputs(
-            np.where(hidden, blank, inputs.readings),
-            np.where(hidden[..., None], blank, inputs.history),
-            np.full((len(masks), len(inputs.last_label)), blank),
-        )
+        batch = masked(inputs, hidden)
         answered = ~np.isnan(batch.readings).all(1)  # with no evidence the gateway gives no answer
         self._right.append((model.predict_batch(batch).argmax(1) == truth) & answered)
         self._baseline_right += majority == truth
