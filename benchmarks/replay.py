@@ -32,10 +32,23 @@ DRAIN_SECONDS = 60.0
 
 
 @contextlib.contextmanager
-def mosquitto() -> Iterator[int]:
+def mosquitto(settings: str = "") -> Iterator[int]:
+    """On loopback, with Mosquitto's defaults apart from `settings`."""
     port = free_port()
-    # With no config file, Mosquitto listens on loopback only and lets anyone in.
-    process = subprocess.Popen(["mosquitto", "-p", str(port)], stderr=subprocess.DEVNULL)
+    with tempfile.NamedTemporaryFile("w") as config:
+        print(
+            f"listener {port} {HOST}",
+            "allow_anonymous true",
+            settings,
+            sep="\n",
+            file=config,
+            flush=True,
+        )
+        yield from _serve(config.name, port)
+
+
+def _serve(config: str, port: int) -> Iterator[int]:
+    process = subprocess.Popen(["mosquitto", "-c", config], stderr=subprocess.DEVNULL)
     try:
         while process.poll() is None:
             with contextlib.suppress(OSError), socket.create_connection((HOST, port)):

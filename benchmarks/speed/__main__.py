@@ -68,14 +68,19 @@ class Table:
         yield Row("Labels learned a second", ours, a, b, verdict)
 
     def latency(self) -> Iterator[Row]:
-        measure = measures.latency, self._port
+        yield from self._latency(self._port, "")
+        with mosquitto("set_tcp_nodelay true") as port:
+            yield from self._latency(port, ", broker without Nagle")
+
+    def _latency(self, port: int, note: str) -> Iterator[Row]:
+        measure = measures.latency, port
         yield Row(
-            "Trigger to prediction, p50 ms",
+            f"Trigger to prediction{note}, p50 ms",
             *(self._take("p50", *measure, k) for k in (OURS, RIVER, TORCH)),
         )
         ours, a, b = (self._take("p99", *measure, kind) for kind in (OURS, RIVER, TORCH))
         verdict = f"{_ratio(ours, a, 'A', at_most=1)}; {_ratio(ours, b, 'B', at_most=0.25)}"
-        yield Row("Trigger to prediction, p99 ms", ours, a, b, verdict)
+        yield Row(f"Trigger to prediction{note}, p99 ms", ours, a, b, verdict)
 
     def idle(self) -> Iterator[Row]:
         measure = measures.idle, self._port

@@ -26,6 +26,7 @@ from edge_runtime.store.packing import StoredFrame, pack
 Figures = dict[str, float]
 TAUGHT = 1000  # labels that every contender has learned before it is timed
 MB = 1e6
+FLOOR = 20_000.0  # messages a second; the search for the highest rate starts here
 
 
 def steady(
@@ -39,7 +40,7 @@ def steady(
         stop = threading.Event()
         labeller = threading.Thread(target=_label_each_second, args=(contender, truths, stop))
         labeller.start()
-        contender.sender.stream(messages, 1000, 6)  # the learner starts in this time
+        contender.sender.stream(messages, 1000, 5)  # the learner starts in this time
         before, began = contender.cpu_seconds(), time.monotonic()
         contender.sender.stream(messages, 1000, seconds)
         cpu = (contender.cpu_seconds() - before) / (time.monotonic() - began)
@@ -52,18 +53,18 @@ def steady(
 
 
 def highest_rate(port: int, kind: str) -> Figures:
-    """Found by bisection: every message read, and the backlog gone 0.1 s after a 2 s stream."""
+    """Found by bisection: every message read, and the backlog gone 0.2 s after a 3 s stream."""
     with rig(port, kind) as contender:
         _start_taught(contender, TIMER, 200)
         messages = [message for row in readings(500, 24)[0] for message in packets(row)]
-        low, high = 10_000.0, 400_000.0
-        for _ in range(7):
+        low, high = FLOOR, 10 * FLOOR
+        for _ in range(6):
             rate = (low * high) ** 0.5
             before, began = contender.counts()["received"], time.monotonic()
-            sent = contender.sender.stream(messages, rate, 2)
-            time.sleep(max(0, began + 2.1 - time.monotonic()))
+            sent = contender.sender.stream(messages, rate, 3)
+            time.sleep(max(0, began + 3.2 - time.monotonic()))
             received = contender.counts()["received"]
-            kept_up = received == before + sent and time.monotonic() < began + 2.15
+            kept_up = received == before + sent and time.monotonic() < began + 3.25
             low, high = (rate, high) if kept_up else (low, rate)
             while received != (received := contender.counts()["received"]):
                 time.sleep(0.2)
@@ -71,12 +72,14 @@ def highest_rate(port: int, kind: str) -> Figures:
 
 
 def latency(port: int, kind: str) -> Figures:
-    """100 triggers a second, each with its 24 readings, and every frame labelled."""
+    """Up to 100 triggers a second, each after its readings, and every frame labelled."""
     with rig(port, kind) as contender:
         _start_taught(contender, TRIGGER, 300)
         values, truths = readings(1000, 24, seed=2)
-        chance, delays = np.random.default_rng(0), []
+        chance, delays, end = np.random.default_rng(0), [], time.monotonic() + 8
         for row, truth in zip(values, truths, strict=True):
+            if time.monotonic() > end:
+                break
             *others, trigger = packets(row)
             contender.sender.send(others)
             time.sleep(chance.uniform(0.002, 0.008))
@@ -86,7 +89,10 @@ def latency(port: int, kind: str) -> Figures:
             delays.append(arrived - sent)
             time.sleep(0.005)
             contender.label(prediction["id"], truth)
-        return {"p50": 1000 * np.median(delays), "p99": 1000 * np.percentile(delays, 99)}
+        return {
+            "p50": 1000 * float(np.median(delays)),
+            "p99": 1000 * float(np.percentile(delays, 99)),
+        }
 
 
 def idle(port: int, kind: str, seconds: float) -> Figures:

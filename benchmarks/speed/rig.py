@@ -45,12 +45,14 @@ class Rig:
         self._process: subprocess.Popen[bytes] | None = None
         self._online = threading.Event()
         self._counts: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self.client = new_client(BrokerConfig(port=port))
-        self.client.on_message = self._on_message
-        self.client.connect("127.0.0.1", port)
+        # The watcher sends nothing, or TCP would delay its acknowledgements, and so predictions.
+        self.client, self._watcher = (new_client(BrokerConfig(port=port)) for _ in range(2))
+        self._watcher.on_message = self._on_message
+        for client in (self.client, self._watcher):
+            client.connect("127.0.0.1", port)
+            client.loop_start()
         topics = ["edge/m0/prediction", "edge/+/availability", "peer/counts"]
-        self.client.subscribe([(topic, 0) for topic in topics])
-        self.client.loop_start()
+        self._watcher.subscribe([(topic, 0) for topic in topics])
 
     def configure(self, frames: str, extra: str = "") -> None:
         lines = [extra, f"[broker]\nport = {self._port}"]
@@ -121,8 +123,9 @@ class Rig:
     def close(self) -> None:
         self.stop()
         self.sender.close()
-        self.client.disconnect()
-        self.client.loop_stop()
+        for client in (self.client, self._watcher):
+            client.disconnect()
+            client.loop_stop()
 
     def _on_message(self, _client: Client, _data: None, message: MQTTMessage) -> None:
         if message.topic.endswith("prediction"):

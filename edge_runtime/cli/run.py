@@ -10,7 +10,7 @@ from edge_runtime.gateway.app import Gateway
 from edge_runtime.gateway.home_assistant import attach_home_assistant
 from edge_runtime.store.folder import StateFolder
 
-SWITCH_INTERVAL = 0.001  # the longest that a busy helper thread may hold up a prediction
+SWITCH_INTERVAL = 0.0001  # the longest that a busy helper thread may hold up a prediction
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

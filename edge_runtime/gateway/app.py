@@ -36,6 +36,7 @@ CHORES_EVERY = 2.0  # keep-alives, the watchdog and the status; all else waits f
 BROKER_WAIT = 2.0  # frames start without the broker after this
 RETAINED_WAIT = 0.05  # for retained values, before the first frame
 LONGEST_CATCH_UP = 1.0
+YOUNG_OBJECTS = 10_000  # more than a stretch of messages holds, so that none starts a collection
 
 
 class Gateway:
@@ -91,6 +92,7 @@ class Gateway:
                 resume(desk)
             await self._serve_newest(name)
         gc.freeze()  # what exists now lives for ever: collections need not walk it
+        gc.set_threshold(YOUNG_OBJECTS)
         tasks = [asyncio.create_task(job()) for job in [stop.wait, *self._own_jobs(), *self.jobs]]
         notify("READY=1")
         try:

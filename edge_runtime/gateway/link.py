@@ -7,9 +7,8 @@ Messages are handled after paho has returned, so no exception of ours ever passe
 import asyncio
 import select
 import socket
-import ssl
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +18,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from edge_runtime.config.settings import BrokerConfig
 from edge_runtime.gateway.client import CONNECT_TIMEOUT, KEEPALIVE, describe_failure, new_client
 from edge_runtime.gateway.problems import Problems
+from edge_runtime.gateway.read_ahead import read_ahead
 
 FIRST_RETRY, LONGEST_RETRY = 0.25, 5.0
 STEADY_AFTER = 30.0  # a connection that ends sooner does not reset the back-off
@@ -36,6 +36,7 @@ class Link:
         self._broker, self._problems, self._qos = broker, problems, int(durable)
         self._loop = asyncio.get_running_loop()
         self._socket: Any = None
+        self._has_buffered: Callable[[], bool] = lambda: False
         self._inbox: list[MQTTMessage] = []
         self._answer: ReasonCode | None = None
         self._ended = asyncio.Event()
@@ -85,6 +86,14 @@ class Link:
         self._inbox = []
         return inbox
 
+    def acknowledge_at_once(self) -> None:
+        """Mosquitto, by default, holds a message back until TCP has acknowledged the one before.
+
+        Linux would delay that by 40 ms.
+        """
+        if self._socket is not None and hasattr(socket, "TCP_QUICKACK"):
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
     def send_queued(self) -> None:
         """Call after anything that sends, since the socket may not have taken all of it."""
         if self._socket is not None and self.client.want_write():
@@ -115,6 +124,7 @@ class Link:
             return describe_failure(self._broker, error)
         self._socket = self.client.socket()
         if self._socket is not None:
+            self._has_buffered = read_ahead(self._socket)
             self.watch(True)
             self.send_queued()
             timeout = self._loop.call_later(CONNECT_TIMEOUT, self._give_up_if_unanswered)
@@ -148,7 +158,7 @@ class Link:
     def _has_input(self) -> bool:
         if self._socket is None:
             return False
-        if isinstance(self._socket, ssl.SSLSocket) and self._socket.pending():
+        if self._has_buffered():
             return True
         poller = select.poll()
         poller.register(self._socket, select.POLLIN)

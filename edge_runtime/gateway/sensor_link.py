@@ -103,6 +103,7 @@ class SensorLink(Link):
                 break
             now = time.monotonic()
         self.counts["received"] += count
+        self.acknowledge_at_once()
         self._plan_next_read(count, waited, caught_up=now - began <= seconds)
 
     def _deliver(self, messages: list[MQTTMessage], now: float, wall: float) -> None:
@@ -123,9 +124,9 @@ class SensorLink(Link):
         if previous is not None:
             previous.cancel()
         self._read_at = time.monotonic()
-        if not self.connected:
+        if self._socket is None:
             return
-        if not caught_up:  # TLS may hold input that would never wake the loop
+        if not caught_up:  # buffered input would never wake the loop
             self._next_batch = self._loop.call_soon(self.read)
         elif pause and (count * pause > waited or (previous and waited < TURN)):
             if count > BATCH:

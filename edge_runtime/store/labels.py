@@ -18,6 +18,7 @@ from edge_runtime.core.quality import Outcome
 from edge_runtime.store.packing import StoredFrame, describe_layout, read_layout
 
 BUSY_SECONDS = 30.0
+CACHE_KIB = 256  # for each model in the gateway; the kernel caches the file anyway
 WAL_BYTES = 1_000_000
 PRUNED_SHARE = 0.05
 _SCHEMA = """
@@ -62,6 +63,7 @@ class LabelStore:
             if write:
                 self._db.execute("PRAGMA journal_mode = WAL")
                 self._db.execute("PRAGMA synchronous = FULL")
+                self._db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
                 self._db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
                 self._db.execute(f"PRAGMA wal_autocheckpoint = {WAL_BYTES // 4096}")
             if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'totals'").fetchone():
