@@ -113,7 +113,7 @@ def test_a_new_class_changes_nothing_until_it_is_learned(taught):
     readings, answers = EXAM_READINGS.copy(), ANSWERS.copy()
     readings[::5, 3] += 8
     answers[::5] = 2
-    inputs = framed(readings, classes=3)
+    inputs = framed(readings)
     pupil.learn(inputs, answers, range(80), first_id=200)
     assert pupil.accuracy(take(inputs, slice(80, None)), answers[80:]) > 0.88
 
