@@ -112,6 +112,23 @@ def test_pulses_between_frames_and_categories():
     assert (second.seconds, second.ticks) == (30, 3)
 
 
+def test_each_message_on_a_trigger_topic_calls_once_unless_it_is_a_neighbours():
+    router, calls = Router(), []
+
+    def listener(now, wall):
+        calls.append(now)
+
+    for topic, field, match in [("air", "co2", {}), ("air", "rh", {}), ("radio", "t", {"id": 1})]:
+        config = SensorConfig(name=field, topic=topic, field=field, match=match)
+        router.add(Sensor(config), listener)
+    router.deliver("air", b'{"co2": 400, "rh": 50}', 1, WALL)
+    router.deliver("air", b'{"other": 3}', 2, WALL)
+    router.deliver("air", b'{"co2": 400}', 3, WALL, retained=True)
+    router.deliver("radio", b'{"id": 2, "t": 9}', 4, WALL)
+    router.deliver("radio", b'{"id": 1, "t": 9}', 5, WALL)
+    assert calls == [1, 2, 5]
+
+
 SENSORS = [
     SensorConfig(name="bare", topic="a", max_age=5),
     SensorConfig(name="field", topic="+", field="x", time_field="t", availability="b"),

@@ -66,8 +66,13 @@ class Router:
             for sensor in route.watchers:
                 sensor.set_online(online)
         if route.listeners and not retained:
-            about = [call for at, call in route.listeners if readings[at] is not Gap.NO_UPDATE]
-            for call in dict.fromkeys(about):
+            # With `match`, a message that gives no update is another device's.
+            calls = [
+                call
+                for at, call in route.listeners
+                if readings[at] is not Gap.NO_UPDATE or not route.sensors[at].config.match
+            ]
+            for call in dict.fromkeys(calls):
                 call(now, wall)
         return bool(route.sensors or route.watchers)
 
