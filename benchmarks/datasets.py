@@ -15,7 +15,6 @@ Dataset = tuple[Floats, streams.Targets, tuple[str, ...]]
 
 # The paper's availability of auxiliary features, for each of its data sets.
 AVAILABILITY = {"italy": 0.8, "german": 0.73, "svmguide3": 0.72, "magic04": 0.68, "a8a": 0.75}
-PROTOCOLS = ("haphazard", "trapezoid", "dropped", "field")
 
 
 @cache
@@ -36,7 +35,7 @@ def load(name: str, folder: Path | str) -> Dataset:
 def stream(
     name: str, folder: Path | str, protocol: str, seed: int, p: float | None = None
 ) -> streams.Stream:
-    """A data set under one of `PROTOCOLS`, with the paper's base features, order and `p`."""
+    """A data set as a haphazard, trapezoid, dropped or field stream, as the paper sets it up."""
     values, targets, _ = load(name, folder)
     base, shuffle = (12, False) if name == "italy" else (2, True)
     if protocol == "field":

@@ -5,8 +5,8 @@ import pytest
 
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.debounce import Debouncer
-from edge_runtime.harness import washer
 from edge_runtime.learning.online import OnlineModel
+from tests import washer
 from tests.edge_support import Pupil, framed, take, world
 
 READINGS, TARGETS = world(3000, seed=2)

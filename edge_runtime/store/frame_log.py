@@ -73,10 +73,6 @@ class FrameLog:
             wanted = [(low, high) for pair in pieces for low, high in pair if low < high]
         return sorted(spans, key=lambda span: span[1].start)
 
-    def between(self, start: float, end: float) -> Iterator[StoredFrame]:
-        for segment, ids in self.spans(start, end):
-            yield from segment.frames(ids.start, ids.stop)
-
     def _runs(self) -> list[list[Segment]]:
         """The newest run first, each with its oldest segment first."""
         return [list(run) for _, run in groupby(self.segments(), lambda each: each.run)][::-1]
