@@ -5,6 +5,7 @@ import signal
 import numpy as np
 import pytest
 
+from edge_runtime import Learner, Predictor
 from edge_runtime.cli.main import main
 from edge_runtime.sensing.history import CHANNELS
 from tests.office import Office, write_config
@@ -71,3 +72,37 @@ def test_history_outlives_a_restart(tmp_path, broker, how):
     assert np.isnan(after.readings[0])
     assert co2["held"] == before.readings[0]
     assert light["peak"] > 200
+
+
+@pytest.mark.parametrize("source", ["train", "Learner"])
+def test_learning_goes_on_from_an_imported_model_without_undoing_it(tmp_path, source):
+    random = np.random.default_rng(0)
+    occupied = random.random(400) < 0.4
+    rows = random.normal([450, 40], [40, 20], (400, 2)) + occupied[:, None] * [450, 360]
+    names = np.where(occupied, "occupied", "empty").tolist()
+
+    def train(folder, count):
+        lines = [
+            f"{a},{b},{name}" for (a, b), name in zip(rows[:count] + count, names, strict=False)
+        ]
+        (folder / "rows.csv").write_text("\n".join(["co2,light,label", *lines]))
+        config = str(folder / "gateway.toml")
+        assert main(["train", config, str(folder / "rows.csv"), "--label", "label"]) == 0
+        assert main(["export", config, "-o", str(folder / "model.onnx")]) == 0
+
+    laptop, pi = tmp_path / "laptop", tmp_path / "pi"
+    for folder in (laptop, pi):
+        folder.mkdir()
+        write_config(folder, 1)
+    if source == "train":
+        train(laptop, 60)
+    else:
+        Learner(sensors=["light", "co2"]).fit(rows[:60, ::-1], names[:60]).export(
+            laptop / "model.onnx"
+        )
+    assert main(["import", str(pi / "gateway.toml"), str(laptop / "model.onnx")]) == 0
+    for _restart in range(2):
+        train(pi, 1)
+        rows += 1
+        answers = Predictor(pi / "model.onnx").predict_many(rows[100:])
+        assert np.mean(np.array(answers) == names[100:]) > 0.95

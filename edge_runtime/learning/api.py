@@ -13,7 +13,7 @@ import torch
 
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.load_model import load_model
-from edge_runtime.config.records import Floats, Frame, Inputs
+from edge_runtime.config.records import Examples, Floats, Frame, Inputs
 from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.config.table import Table
@@ -28,10 +28,11 @@ from edge_runtime.core.rows import (
     named_values,
     pad_missing,
 )
-from edge_runtime.learning.course import REPLAYED
 from edge_runtime.learning.online import OnlineModel
+from edge_runtime.learning.recall import REPLAYED
 from edge_runtime.learning.schedule import Example, to_examples
 from edge_runtime.models.export import export_file
+from edge_runtime.store.exchange import resume_metadata
 from edge_runtime.store.files import write_whole
 
 SETTINGS = (
@@ -120,7 +121,14 @@ class Learner(Classifier):
         if self._model is None or not self._recent or len(self._labels) < 2:
             raise InputError("There is nothing to export yet. Teach two classes or more first.")
         self._flush()
-        write_whole(Path(path), export_file(self._model.trainer, {"every": str(self.every)}))
+        trainer = self._model.trainer
+        metadata = resume_metadata(
+            trainer.spec, trainer.state(), self._recent_examples(trainer.spec)
+        )
+        write_whole(Path(path), export_file(trainer, metadata | {"every": str(self.every)}))
+
+    def _recent_examples(self, spec: ModelSpec) -> Examples:
+        return to_examples([row._replace(inputs=_widen(row.inputs, spec)) for row in self._recent])
 
     def _answers(self, rows: Iterable[Row]) -> list[Floats | None]:
         if self._model is None:
@@ -199,8 +207,7 @@ class Learner(Classifier):
             model.pipeline = pipeline
             if self._model is not None and self._recent:
                 model.trainer.restore(before.spec, self._model.trainer.state())
-                recent = [row._replace(inputs=_widen(row.inputs, spec)) for row in self._recent]
-                model.trainer.remember(to_examples(recent))
+                model.trainer.remember(self._recent_examples(spec))
                 model.serve_weights()
             self._model = model
         self._pipeline, self._labels = pipeline, labels

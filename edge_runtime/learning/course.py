@@ -2,20 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 
 from edge_runtime import __version__
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import Layout, Relayout
-from edge_runtime.learning.schedule import Example, Schedule, to_examples
+from edge_runtime.learning.recall import as_example, recall
+from edge_runtime.learning.schedule import Schedule, to_examples
 from edge_runtime.learning.trainer import Trainer, build_trainer
 from edge_runtime.store.folder import VERSIONS_SHARE, ModelFolder
-from edge_runtime.store.labels import Labelled
 from edge_runtime.store.versions import Overtaken, Version
 
-REPLAYED = 4096
 READ_AT_ONCE = 512
-_relayout = lru_cache(maxsize=64)(Relayout)
 
 
 class Course:
@@ -27,6 +23,7 @@ class Course:
     _read: int  # ...and in the schedule
     _schedule: Schedule
     _graph: bytes
+    _inherits: bool
 
     def __init__(
         self,
@@ -37,8 +34,6 @@ class Course:
     ) -> None:
         self._folder, self._spec, self._export = folder, spec, export
         self._max_bytes = int(max_disk * VERSIONS_SHARE)
-        self._layout = Layout.of(spec)
-        self._targets = {name: at for at, name in enumerate(spec.classes)}
         self._resume()
 
     @property
@@ -59,7 +54,7 @@ class Course:
             rows = list(labels.after(self._read, READ_AT_ONCE))
         for row in rows:
             self._read = row.seq
-            if row.name in self._targets and self._schedule.add(self._example(row)):
+            if row.name in self._spec.classes and self._schedule.add(as_example(row, self._spec)):
                 self._learned, self._has_learned = row.seq, True
         return len(rows)
 
@@ -70,7 +65,7 @@ class Course:
 
     def save(self) -> None:
         trainer = self._schedule.trainer
-        version = Version(spec=self._spec, cursor=self._learned)
+        version = Version(spec=self._spec, cursor=self._learned, inherits=self._inherits)
         if self._has_learned:
             self._graph = self._graph or self._export(trainer)
             version = replace(
@@ -88,13 +83,12 @@ class Course:
         version = self._folder.versions.newest(repair=True) or Version(spec=self._spec)
         trainer = build_trainer(self._spec)
         self._has_learned = version.resumes(self._spec)
+        self._inherits = version.inherits and self._has_learned
         self.cursor = version.cursor_for(self._spec)
         self._read = self._learned = self.cursor
         if self._has_learned:
             trainer.restore(version.spec, version.state)
-            with self._folder.labels() as labels:
-                rows = labels.for_replay(self.cursor, self._spec.classes, REPLAYED)
-            if known := [self._example(row) for row in rows if row.name in self._targets]:
+            if known := recall(self._folder, version, self._spec):
                 trainer.remember(to_examples(known))
         same_graph = version.weights and (version.spec, version.software) == (
             self._spec,
@@ -102,7 +96,3 @@ class Course:
         )
         self._graph = version.graph if same_graph else b""
         self._schedule = Schedule(trainer)
-
-    def _example(self, row: Labelled) -> Example:
-        inputs = _relayout(row.frame.layout, self._layout)(row.frame.frame.inputs)
-        return Example(row.frame.id, inputs, self._targets[row.name], row.weight)

@@ -12,6 +12,8 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.layout import Layout
 from edge_runtime.core.pipeline import Pipeline
 from edge_runtime.learning.course import Course
+from edge_runtime.learning.recall import recall
+from edge_runtime.learning.schedule import to_examples
 from edge_runtime.learning.trainer import Trainer, build_trainer
 from edge_runtime.models.export import export_file, export_graph
 from edge_runtime.store.exchange import resume_metadata
@@ -64,7 +66,11 @@ def export_version(folder: ModelFolder, version: Version | None, model: ModelCon
     trainer.restore(version.spec, version.state)
     with folder.labels() as labels:
         last = labels.newest_live(version.cursor)
-    metadata = resume_metadata(trainer.spec, trainer.state(), last.frame.id if last else None)
+    known = recall(folder, version, trainer.spec)
+    examples = to_examples(known) if known else None
+    metadata = resume_metadata(
+        trainer.spec, trainer.state(), examples, last.frame.id if last else None
+    )
     return export_file(trainer, metadata | period)
 
 

@@ -13,7 +13,7 @@ DAMAGED = ".damaged-"
 
 
 def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
-    partial = path.with_name(f".{path.stem}.partial")
+    partial = path.parent / f".{path.stem}.partial"
     try:
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content)

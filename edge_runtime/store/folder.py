@@ -82,6 +82,7 @@ class ModelFolder:
         self.path = path
         self.labels_path = path / "labels.db"
         self.versions = Versions(path / "versions")
+        self.inherited_path = path / "inherited.npz"
         self._notes = path / "notes.json"
 
     def frames(self) -> FrameLog:
@@ -108,7 +109,8 @@ class ModelFolder:
         # Versions go first, so that none in the copy has learned a label that the copy lacks.
         files = [self.versions.path(number) for number in self.versions.numbers()]
         frames = self.frames()
-        for file in [*files, *(frames.folder / name for name in frames.names()), self._notes]:
+        files += [self.inherited_path, self._notes]
+        for file in [*files, *(frames.folder / name for name in frames.names())]:
             copy = target.path / file.relative_to(self.path)
             copy.parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):  # pruned meanwhile

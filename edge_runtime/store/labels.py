@@ -164,6 +164,12 @@ class LabelStore:
     def get(self, frame_id: int) -> Labelled | None:
         return next(self._rows("WHERE frame_id = ? AND withdrawn IS NULL", frame_id), None)
 
+    def knows(self, frame_id: int) -> bool:
+        """Whether the frame has a label here, even a withdrawn one."""
+        return bool(
+            self._db.execute("SELECT 1 FROM labels WHERE frame_id = ?", (frame_id,)).fetchone()
+        )
+
     def newest_live(self, up_to_seq: int) -> Labelled | None:
         """The newest label, up to `up_to_seq`, on a frame that this gateway served."""
         live = "WHERE seq <= ? AND +frame_id > 0 AND withdrawn IS NULL ORDER BY seq DESC LIMIT 1"

@@ -39,6 +39,7 @@ class Version:
     cursor: int = 0  # the newest label's `seq` that this version has learned
     origin: str = "learned"  # or "imported" or "rollback"
     restores: int | None = None  # the version that a rollback copied
+    inherits: bool = False  # whether it descends from an import, whose frames it rehearses
     software: str = __version__
     number: int = 0
     time: float = 0.0
@@ -85,7 +86,7 @@ class Version:
             raise ValueError("its weights are not all finite")
 
 
-_ABOUT = ("cursor", "origin", "restores", "software", "number", "time")
+_ABOUT = ("cursor", "origin", "restores", "inherits", "software", "number", "time")
 
 
 class Versions:
