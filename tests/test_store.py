@@ -113,6 +113,15 @@ def test_pruning_labels_spares_the_rare_class(folder):
         assert [row.name for row in labels.for_replay(5020, SPEC.classes, 100)].count("yes") == 20
 
 
+def test_the_replay_sample_keeps_a_rare_class_rare(folder):
+    add_labels(folder, (["no"] * 99 + ["yes"]) * 100)
+    with folder.labels() as labels:
+        rows = labels.for_replay(10_000, SPEC.classes, 400)
+    weights = {name: sum(row.weight for row in rows if row.name == name) for name in SPEC.classes}
+    assert len(rows) <= 400
+    assert weights == pytest.approx({"no": 9900, "yes": 100}, rel=0.02)
+
+
 def test_readable_labels_are_rescued_from_a_damaged_file(folder):
     add_labels(folder, ["no", "yes"] * 1000)
     content = bytearray(folder.labels_path.read_bytes())

@@ -21,6 +21,7 @@ BUSY_SECONDS = 30.0
 CACHE_KIB = 256  # for each model in the gateway; the kernel caches the file anyway
 WAL_BYTES = 1_000_000
 PRUNED_SHARE = 0.05
+OLDER_WORTH = 30_000  # labels; about what the trainer's replay memory holds when it keeps running
 _SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS layouts (id INTEGER PRIMARY KEY, names BLOB NOT NULL UNIQUE);
@@ -176,20 +177,25 @@ class LabelStore:
         return next(self._rows(live, up_to_seq), None)
 
     def for_replay(self, cursor: int, classes: Sequence[str], limit: int) -> list[Labelled]:
-        """Learned labels, oldest first: half the newest, half spread over each class's history."""
-        query = (
-            "SELECT seq FROM labels WHERE seq <= ? AND withdrawn IS NULL ORDER BY seq DESC LIMIT ?"
+        """Learned labels, oldest first: half the newest, half spread over each class's history.
+
+        A spread row also weighs for those passed over, or a rare class would seem common.
+        """
+        query = "SELECT seq FROM labels WHERE seq <= ? AND withdrawn IS NULL ORDER BY seq DESC"
+        newest = self._db.execute(f"{query} LIMIT ?", (cursor, limit // 2))
+        stands_for = {seq: 1.0 for (seq,) in newest}
+        query, before = (
+            f"SELECT seq {_USABLE} AND class = ? AND seq < ?",
+            min(stands_for, default=0),
         )
-        chosen = [seq for (seq,) in self._db.execute(query, (cursor, limit // 2))]
-        older_than = min(chosen, default=0)
-        for name in classes:
-            query = f"SELECT seq {_USABLE} AND class = ? AND seq < ?"
-            older = [seq for (seq,) in self._db.execute(query, (name, older_than))]
-            chosen += older[:: len(older) * len(classes) // (limit // 2) + 1]
-        listed = orjson.dumps(chosen).decode()
-        return list(
-            self._rows("WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq", listed)
-        )
+        older = [[seq for (seq,) in self._db.execute(query, (name, before))] for name in classes]
+        fading = min(1, OLDER_WORTH / max(1, sum(map(len, older))))
+        for seqs in older:
+            stride = len(seqs) * len(classes) // (limit // 2) + 1
+            stands_for |= dict.fromkeys(seqs[::stride], max(1, stride * fading))
+        listed = orjson.dumps(list(stands_for)).decode()
+        rows = self._rows("WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq", listed)
+        return [row._replace(weight=row.weight * stands_for[row.seq]) for row in rows]
 
     def outcomes(self, limit: int) -> list[Outcome]:
         """The newest served answers that have a label, oldest first. Long ranges are thinned."""
