@@ -11,6 +11,7 @@ from typing import Any
 
 from edge_runtime.config.records import Label
 from edge_runtime.core.labels import Unusable, parse_label
+from edge_runtime.core.quality import WINDOW
 from edge_runtime.gateway.label_book import Joined, LabelBook
 from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
@@ -87,7 +88,7 @@ class LabelDesk:
     async def refresh_summary(self, *, exact: bool = False) -> None:
         now = self._loop.time()
         judge = exact or "quality" not in self.summary
-        judge |= self._unjudged > min(self.summary["labels_stored"], 2000) / 50
+        judge |= self._unjudged > min(self.summary["labels_stored"], WINDOW) / 50
         judge |= self._unjudged > 0 and now - self._judged_at > QUALITY_EVERY
         if judge:
             self._unjudged, self._judged_at = 0, now
@@ -122,7 +123,7 @@ class LabelDesk:
             self._problems.clear(self._subject)
             del self._waiting[: len(batch)]
             self._settle(batch, outcomes)
-            if len(batch) == COMMIT_AT_ONCE or self._waiting:
+            if self._waiting:
                 self._due.set()
             return True
 

@@ -4,15 +4,13 @@ Notes are written every few minutes. The frames stored since then bring the hist
 """
 
 import time
-from collections import deque
 from typing import Any
 
 import numpy as np
 
-from edge_runtime.core.layout import Relayout
 from edge_runtime.gateway.label_desk import LabelDesk
 from edge_runtime.gateway.live_model import LiveModel
-from edge_runtime.sensing.frames import row_snapshot
+from edge_runtime.sensing.frames import count_ticks, row_snapshot
 from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.store.packing import StoredFrame
 
@@ -47,25 +45,21 @@ def resume(desk: LabelDesk) -> None:
             history.channels[at], history.memory[at] = np.split(row, [len(CHANNELS)])
     frames = model.folder.frames()
     if newest := frames.newest():
-        start = max(notes.get("next_id", 0) - 1, newest.id - MAX_REPLAYED)
-        _replay(
-            model, deque(frames.since(min(start, newest.id - LOOKED_BACK))), notes.get("next_id", 0)
-        )
+        first_unnoted = notes.get("next_id", 0)
+        start = min(max(first_unnoted - 1, newest.id - MAX_REPLAYED), newest.id - LOOKED_BACK)
+        _replay(model, list(frames.since(start)), first_unnoted)
         _continue_from(model, newest)
 
 
-def _replay(model: LiveModel, frames: deque[StoredFrame], first_unnoted: int) -> None:
+def _replay(model: LiveModel, frames: list[StoredFrame], first_unnoted: int) -> None:
     every, now = model.config.every, time.monotonic()
     previous = frames[0]
-    relayout = Relayout(previous.layout, model.layout)
     for stored in frames:
-        if stored.layout != previous.layout:
-            relayout = Relayout(stored.layout, model.layout)
-        inputs = relayout(stored.frame.inputs)
+        inputs = stored.inputs_for(model.layout)
         if stored.id >= first_unnoted:
             seconds = stored.uptime - previous.uptime
             snapshot = row_snapshot(inputs.readings, stored.time, seconds)
-            ticks = max(1, round(seconds / every)) if every else 1
+            ticks = count_ticks(seconds, every)
             model.pipeline.history.advance(snapshot._replace(ticks=ticks))
         if stored.served is not None and stored.served == stored.state == frames[-1].state:
             model.debouncer.confirm(inputs, now)

@@ -1,9 +1,7 @@
 """The labelled frames that a trainer needs back before it goes on from a stored version."""
 
-from functools import lru_cache
-
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import Layout, Relayout
+from edge_runtime.core.layout import Layout
 from edge_runtime.learning.schedule import Example
 from edge_runtime.store.exchange import inherited_frames
 from edge_runtime.store.folder import ModelFolder
@@ -11,7 +9,6 @@ from edge_runtime.store.labels import Labelled
 from edge_runtime.store.versions import Version
 
 REPLAYED = 4096
-_relayout = lru_cache(maxsize=64)(Relayout)
 
 
 def recall(folder: ModelFolder, version: Version, spec: ModelSpec) -> list[Example]:
@@ -24,5 +21,5 @@ def recall(folder: ModelFolder, version: Version, spec: ModelSpec) -> list[Examp
 
 
 def as_example(row: Labelled, spec: ModelSpec) -> Example:
-    inputs = _relayout(row.frame.layout, Layout.of(spec))(row.frame.frame.inputs)
+    inputs = row.frame.inputs_for(Layout.of(spec))
     return Example(row.frame.id, inputs, spec.classes.index(row.name), row.weight)

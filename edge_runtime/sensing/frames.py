@@ -44,8 +44,13 @@ class FrameBuilder:
         table = np.array(cells, np.float32)
         seconds = (self._every or 1.0) if self._previous is None else now - self._previous
         self._previous = now
-        ticks = max(1, round(seconds / self._every)) if self._every else 1
+        ticks = count_ticks(seconds, self._every)
         return Snapshot(wall, table[0::3], table[1::3], table[2::3], seconds, ticks)
+
+
+def count_ticks(seconds: float, every: float | None) -> int:
+    """The frame periods in a span. Without a timer, each frame is one."""
+    return max(1, round(seconds / every)) if every else 1
 
 
 def row_snapshot(readings: Floats, time: float, seconds: float = 1.0) -> Snapshot:

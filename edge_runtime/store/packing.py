@@ -1,13 +1,16 @@
 """A frame's inputs as bytes, and its layout as JSON: the same in segments and in SQLite."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from edge_runtime.config.records import Frame, Inputs
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import Layout, Relayout
 from edge_runtime.sensing.history import CHANNELS
+
+_relayout = lru_cache(maxsize=64)(Relayout)
 
 
 class StoredFrame(NamedTuple):
@@ -27,6 +30,10 @@ class StoredFrame(NamedTuple):
     @property
     def frame(self) -> Frame:
         return Frame(self.id, self.time, unpack(self.packed, self.layout))
+
+    def inputs_for(self, layout: Layout) -> Inputs:
+        """The inputs in the order of `layout`, whichever config they were stored under."""
+        return _relayout(self.layout, layout)(unpack(self.packed, self.layout))
 
 
 def pack(inputs: Inputs) -> bytes:

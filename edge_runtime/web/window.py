@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.config.records import Floats, Inputs
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.core.layout import Layout, Relayout
+from edge_runtime.core.layout import Layout
 from edge_runtime.core.served import ServedModel
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.frame_log import FrameLog
@@ -20,7 +20,6 @@ from edge_runtime.store.packing import StoredFrame
 
 SHORTEST = 10.0  # seconds
 LATENESS = 1.5  # a frame stands for this many periods, so that jitter leaves no gap
-_relayout = lru_cache(maxsize=8)(Relayout)
 
 
 class Sampled(NamedTuple):
@@ -60,11 +59,10 @@ class Window:
             stride = max(1, int(len(ids) / max(1.0, count * length / total)))
             # Multiples of the stride, so that asking again finds the same frames.
             chosen = {ids[0], *ids[-ids[0] % stride :: stride], ids[-1]}
-            relayout = _relayout(segment.layout, layout)
             try:
                 for stored in filter(None, map(segment.get, sorted(chosen))):
                     until = min(stored.time + stride * period, segment.last.time + period)
-                    yield Sampled(stored, relayout(stored.frame.inputs), until)
+                    yield Sampled(stored, stored.inputs_for(layout), until)
             except FileNotFoundError:  # pruned meanwhile
                 continue
 
