@@ -9,7 +9,7 @@ endif
 # PyPI's x86 Linux torch comes with gigabytes of CUDA. To skip those, name a CPU-only index here.
 PIP_FLAGS ?=
 
-.PHONY: demo test kills lint bench-install clean
+.PHONY: demo test test-fast kills lint bench-install clean
 
 demo: .venv/.demo
 	$(BIN)/edge-runtime demo $(ARGS)
@@ -17,8 +17,11 @@ demo: .venv/.demo
 test: .venv/.dev
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
+test-fast: .venv/.dev
+	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/processes $(ARGS)
+
 kills: .venv/.dev
-	KILL_ROUNDS=100 $(BIN)/pytest -s tests/test_kills.py
+	KILL_ROUNDS=100 $(BIN)/pytest -s tests/processes/test_kills.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -22,7 +22,7 @@ import psutil
 from edge_runtime.config.load import load_config
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import Config
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.core.pipeline import Pipeline
 from edge_runtime.gateway.client import connected
 from edge_runtime.harness.broker import embedded_broker, free_port
@@ -57,7 +57,7 @@ def prepare(config: Config, frames: int) -> None:
     names = [model.spec.classes[int(row[0] > 0)] for row in rows]
     samples = [Sample(row_snapshot(rows[at], at), name, name) for at, name in enumerate(names)]
     train(config, model, samples, lambda count: None)
-    pipeline, layout, began = Pipeline(model.spec), Layout.of(model.spec), time.time() - DAY
+    pipeline, layout, began = Pipeline(model.spec), FrameLayout.of(model.spec), time.time() - DAY
     rows[random.random(rows.shape) < 0.2] = np.nan
     packed = [pack(pipeline.frame(row_snapshot(row, 0)).inputs) for row in rows]
     log = StateFolder(config.state_dir).model(model.name).frames()

@@ -20,13 +20,13 @@ import psutil
 from benchmarks.speed.traffic import CLASSES, readings
 from edge_runtime.config.settings import BrokerConfig, ModelConfig, SensorConfig
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.gateway.keeper import Keeper
-from edge_runtime.gateway.label_desk import LabelDesk
+from edge_runtime.gateway.housekeeping import Housekeeping
+from edge_runtime.gateway.label_queue import LabelQueue
 from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
-from edge_runtime.learning.course import Course
 from edge_runtime.learning.training import export_trainer
+from edge_runtime.learning.training_session import TrainingSession
 from edge_runtime.sensing.router import Router
 from edge_runtime.store.folder import StateFolder
 
@@ -50,10 +50,10 @@ async def soak(path: Path, days: int) -> None:
         folder.labels(write=True).close()
         link = SensorLink(BrokerConfig(), "unconnected", problems, Router(), pause=0)
         model = LiveModel(config, folder, link, problems)
-        desk = LabelDesk(model, ThreadPoolExecutor(1), problems, lambda: None)
+        desk = LabelQueue(model, ThreadPoolExecutor(1), problems, lambda: None)
         keeper, course = (
-            Keeper(desk, problems),
-            Course(folder, config.spec, config.max_disk, export_trainer),
+            Housekeeping(desk, problems),
+            TrainingSession(folder, config.spec, config.max_disk, export_trainer),
         )
         written = process.io_counters().write_bytes
         print("day  memory MB  disk MB  written MB  labels")

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from edge_runtime.core.predictor import Predictor
     from edge_runtime.harness import faults
     from edge_runtime.learning.api import Learner
-    from edge_runtime.models.hapnet import HapNet
-    from edge_runtime.models.hapnet_pu import HapNetPU
+    from edge_runtime.learning.paper.hapnet import HapNet
+    from edge_runtime.learning.paper.hapnet_pu import HapNetPU
 
 __version__ = "0.1.0"
 __all__ = ["HapNet", "HapNetPU", "InputError", "Learner", "Predictor", "faults"]
@@ -20,8 +20,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # Each name is imported on first use, so that nobody pays for torch or numpy without needing it.
 _HOMES = {
-    "HapNet": "models.hapnet",
-    "HapNetPU": "models.hapnet_pu",
+    "HapNet": "learning.paper.hapnet",
+    "HapNetPU": "learning.paper.hapnet_pu",
     "InputError": "config.errors",
     "Learner": "learning.api",
     "Predictor": "core.predictor",

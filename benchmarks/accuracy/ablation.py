@@ -9,10 +9,10 @@ import numpy as np
 from torch import Tensor
 
 from benchmarks.accuracy.runs import OURS, Case, run
-from edge_runtime.learning import edge_record, edge_trainer, replay
-from edge_runtime.models.edge import NOW_FEATURES, OPINIONS, EdgeNet, Features
+from edge_runtime.learning.edge import replay, track_record, trainer
+from edge_runtime.learning.edge.network import NOW_FEATURES, OPINIONS, EdgeNet, Features
 
-_softmax, _paths = edge_record._softmax, EdgeNet.paths
+_softmax, _paths = track_record._softmax, EdgeNet.paths
 
 
 class Ablation(NamedTuple):
@@ -24,7 +24,7 @@ class Ablation(NamedTuple):
 
 def _distrust(*words: str) -> tuple[object, str, Callable[..., object]]:
     dropped = [any(word in opinion for word in words) for opinion in OPINIONS]
-    return edge_record, "_softmax", lambda scores: _softmax(np.where(dropped, -1e9, scores))
+    return track_record, "_softmax", lambda scores: _softmax(np.where(dropped, -1e9, scores))
 
 
 def _unbent(net: EdgeNet, features: Features) -> tuple[Tensor, Tensor]:
@@ -46,14 +46,14 @@ ABLATIONS = {
     "no linear paths": Ablation(*_distrust("linear"), (GERMAN,)),
     "no history in the paths": Ablation(*_distrust("history"), (ELEC,)),
     "no vote": Ablation(*_distrust("vote"), (OCCUPANCY, ROOM)),
-    "no head start for the vote": Ablation(edge_record, "VOTE_START", 0, (OCCUPANCY, ROOM)),
+    "no head start for the vote": Ablation(track_record, "VOTE_START", 0, (OCCUPANCY, ROOM)),
     "no bend": Ablation(EdgeNet, "paths", _unbent, (SVM,)),
-    "no bootstrapped masks": Ablation(edge_trainer, "HIDDEN_SHARE", 0, (MAGIC, ELEC)),
-    "no input noise": Ablation(edge_trainer, "NOISE", 0, (SVM, MAGIC)),
-    "no weight average": Ablation(edge_trainer, "AVERAGING", 1, (MAGIC, GERMAN)),
+    "no bootstrapped masks": Ablation(trainer, "HIDDEN_SHARE", 0, (MAGIC, ELEC)),
+    "no input noise": Ablation(trainer, "NOISE", 0, (SVM, MAGIC)),
+    "no weight average": Ablation(trainer, "AVERAGING", 1, (MAGIC, GERMAN)),
     "no bias toward recent labels": Ablation(replay, "RECENT_SHARE", 0, (ELEC,)),
     "no room made for a new sensor": Ablation(
-        edge_trainer, "KEPT_FOR_NEWCOMER", 1e9, ("magic04/trapezoid",)
+        trainer, "KEPT_FOR_NEWCOMER", 1e9, ("magic04/trapezoid",)
     ),
 }
 

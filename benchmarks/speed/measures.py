@@ -14,7 +14,7 @@ from benchmarks.speed.rig import OURS, TIMER, TORCH, TRIGGER, Rig, rig, wait_unt
 from benchmarks.speed.traffic import CLASSES, packets, readings
 from edge_runtime.config.load import load_config
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.core.pipeline import Pipeline
 from edge_runtime.harness.broker import free_port
 from edge_runtime.learning.online import OnlineModel
@@ -178,7 +178,7 @@ def _start_taught(contender: Rig, frames: str, labels: int, extra: str = "") -> 
 def _store_labels(contender: Rig, count: int) -> None:
     config = load_config(contender.config)
     values, truths = readings(count, contender.sensors)
-    pipeline, layout = Pipeline(config.models[0].spec, 1), Layout.of(config.models[0].spec)
+    pipeline, layout = Pipeline(config.models[0].spec, 1), FrameLayout.of(config.models[0].spec)
     frames = (pipeline.frame(row_snapshot(row, 0)) for row in values)
     stored = [StoredFrame(id_, 0, layout, pack(inputs), CLASSES[0]) for id_, _, inputs in frames]
     for model in config.models:

@@ -18,7 +18,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from benchmarks.speed.traffic import CLASSES, Sender
 from edge_runtime.config.settings import BrokerConfig
 from edge_runtime.gateway.client import new_client
-from edge_runtime.gateway.contact import ask_gateway
+from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.folder import StateFolder
 
 OURS, RIVER, TORCH = "ours", "river", "torch"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config
-from edge_runtime.gateway.contact import ask_gateway
+from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.files import names_in
 from edge_runtime.store.folder import StateFolder
 

@@ -10,11 +10,11 @@ from typing import Any
 from edge_runtime.cli.listen_options import add_seconds
 from edge_runtime.config.load import load_config
 from edge_runtime.config.settings import Config
+from edge_runtime.datafiles.recording import RecordedMessage
 from edge_runtime.discovery.listening import Subscription, listen
 from edge_runtime.discovery.nearest import Neighbourhood
 from edge_runtime.discovery.probe import Probe
 from edge_runtime.discovery.survey import Survey
-from edge_runtime.history.recording import Message
 from edge_runtime.sensing.router import Router
 from edge_runtime.sensing.wording import printable
 
@@ -69,7 +69,7 @@ def _watch(config: Config, seconds: float, live: bool) -> tuple[Probes, Survey]:
         router.add(probe)
     shown: dict[tuple[str, str], tuple[str, float]] = {}
 
-    def deliver(message: Message) -> None:
+    def deliver(message: RecordedMessage) -> None:
         now = time.monotonic()
         router.deliver(message.topic, message.payload, now, message.time, message.retained)
 

@@ -20,7 +20,7 @@ from edge_runtime.gateway.client import connected
 from edge_runtime.harness.faults import LateLabels, Malformed, Outage, Scenario, Spike
 from edge_runtime.harness.faults.virtual import steps_of
 from edge_runtime.harness.live.child import Child, running_gateway
-from edge_runtime.harness.live.encoder import Encoder
+from edge_runtime.harness.live.encoder import PayloadEncoder
 from edge_runtime.harness.live.player import Player
 from edge_runtime.harness.live.tally import Tally
 from edge_runtime.harness.report.page import percent
@@ -107,7 +107,7 @@ def _watch(args: argparse.Namespace, config: Config, gateway: Child) -> dict[str
         connected(config.broker) as client,
         DemoView(Console(stderr=args.json), names, page, WINDOW) as view,
     ):
-        player = Player(client, Encoder(model.sensors).encode, model, speed=math.inf)
+        player = Player(client, PayloadEncoder(model.sensors).encode, model, speed=math.inf)
         for step, answer in player.play(steps, args.seconds):
             tally.add(step, answer)
             measure()

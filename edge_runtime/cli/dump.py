@@ -7,9 +7,9 @@ from pathlib import Path
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
-from edge_runtime.history.dump import dump_header, dump_rows
-from edge_runtime.history.output import csv_writer
-from edge_runtime.history.progress import progress
+from edge_runtime.datafiles.dump import dump_header, dump_rows
+from edge_runtime.datafiles.output import csv_writer
+from edge_runtime.datafiles.progress import progress
 from edge_runtime.store.folder import StateFolder
 
 

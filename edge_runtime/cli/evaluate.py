@@ -17,12 +17,12 @@ from edge_runtime.config.records import Prediction, Sample
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import MODELS, PRESETS, ModelSpec
 from edge_runtime.config.table import given
+from edge_runtime.datafiles.cells import as_text
+from edge_runtime.datafiles.output import csv_writer, time_cell
+from edge_runtime.datafiles.progress import progress
+from edge_runtime.datafiles.samples import DataFiles
+from edge_runtime.datafiles.selection import required
 from edge_runtime.harness.evaluation import Scores, evaluate
-from edge_runtime.history.cells import as_text
-from edge_runtime.history.output import csv_writer, time_cell
-from edge_runtime.history.progress import progress
-from edge_runtime.history.samples import HistoryFiles
-from edge_runtime.history.selection import required
 from edge_runtime.sensing.wording import printable
 
 OnPrediction = Callable[[Sample, Prediction], object]
@@ -87,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _spec(args: argparse.Namespace, history: HistoryFiles, model: ModelConfig | None) -> ModelSpec:
+def _spec(args: argparse.Namespace, history: DataFiles, model: ModelConfig | None) -> ModelSpec:
     if len(history.classes) < 2:
         raise InputError(
             f"{history.name}: the labels are {', '.join(history.classes) or 'all empty'}, and "
@@ -105,7 +105,7 @@ def _spec(args: argparse.Namespace, history: HistoryFiles, model: ModelConfig | 
 
 
 @contextmanager
-def _prediction_writer(args: argparse.Namespace, history: HistoryFiles) -> Iterator[OnPrediction]:
+def _prediction_writer(args: argparse.Namespace, history: DataFiles) -> Iterator[OnPrediction]:
     if args.predictions is None:
         yield lambda sample, prediction: None
         return

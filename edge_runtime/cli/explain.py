@@ -5,7 +5,7 @@ from edge_runtime.cli.state_options import add_model_arguments, moment, open_mod
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.times import format_moment
 from edge_runtime.core.explain import explain
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.store.join import reach
 from edge_runtime.store.loading import load_served
 
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
         stored = frames.newest() if args.id is None else frames.get(args.id)
     if stored is None:
         raise InputError(f"{model.name} has no such frame. Frames are kept for `label_window`.")
-    inputs = stored.inputs_for(Layout.of(model.spec))
+    inputs = stored.inputs_for(FrameLayout.of(model.spec))
     index, influence = explain(served, model.sensors, inputs)
     label = model.spec.classes[index]
     if args.json:

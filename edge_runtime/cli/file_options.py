@@ -13,9 +13,9 @@ from edge_runtime.config.durations import parse_duration
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load_model import SHORTEST_EVERY
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.history.clock import DATE_ORDERS
-from edge_runtime.history.options import FileOptions
-from edge_runtime.history.samples import HistoryFiles, open_file
+from edge_runtime.datafiles.clock import DATE_ORDERS
+from edge_runtime.datafiles.options import FileOptions
+from edge_runtime.datafiles.samples import DataFiles, open_file
 from edge_runtime.sensing.wording import printable
 
 _MARKS = {"point": ".", "comma": ","}
@@ -48,7 +48,7 @@ def open_from(
     paths: Sequence[Path | str],
     model: ModelConfig | None = None,
     as_live: bool = False,
-) -> HistoryFiles:
+) -> DataFiles:
     zone = tz.gettz(args.timezone) if args.timezone else None
     if args.timezone and zone is None:
         raise InputError(f"--timezone: {args.timezone!r} is unknown. Write it like Europe/Berlin.")
@@ -78,7 +78,7 @@ def listed(values: Sequence[str] | None) -> tuple[str, ...]:
     return tuple(item.strip() for row in rows for item in row if item.strip())
 
 
-def require_labels(history: HistoryFiles, args: argparse.Namespace) -> None:
+def require_labels(history: DataFiles, args: argparse.Namespace) -> None:
     report = history.report()
     if not (report["label"] or args.labels or "recording" in report["files"].values()):
         raise InputError(
@@ -87,7 +87,7 @@ def require_labels(history: HistoryFiles, args: argparse.Namespace) -> None:
         )
 
 
-def no_labelled_frames(history: HistoryFiles) -> str:
+def no_labelled_frames(history: DataFiles) -> str:
     return (
         f"{history.name}: no frame has a label. Check that the labels are filled in, and that "
         "their times fall among the readings' (--timezone sets the zone of times without one)."

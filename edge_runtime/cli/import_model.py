@@ -3,7 +3,7 @@ from pathlib import Path
 
 from edge_runtime.cli.state_options import add_model_arguments, open_model
 from edge_runtime.config.errors import InputError
-from edge_runtime.gateway.contact import ask_gateway
+from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.exchange import MAX_FILE_BYTES, import_model
 from edge_runtime.store.folder import VERSIONS_SHARE
 

@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from edge_runtime.cli.broker_options import add_broker_options, broker_from
 from edge_runtime.cli.listen_options import add_seconds, add_topics, check_output, filters_from
+from edge_runtime.datafiles.recording import RecordedMessage, write_message
 from edge_runtime.discovery.listening import Subscription, listen
 from edge_runtime.gateway.client import connected
-from edge_runtime.history.recording import Message, write_message
 from edge_runtime.sensing.documents import MAX_PAYLOAD, TOO_LARGE
 
 
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         tqdm(desc="recording", unit=" messages", disable=None, leave=False) as progress,
     ):
 
-        def write(message: Message) -> None:
+        def write(message: RecordedMessage) -> None:
             if len(message.payload) > MAX_PAYLOAD:
                 counts["skipped"] += 1
             else:

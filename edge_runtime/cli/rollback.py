@@ -3,7 +3,7 @@ import argparse
 from edge_runtime.cli.state_options import add_model_arguments, moment, open_model
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.times import format_moment
-from edge_runtime.gateway.contact import ask_gateway
+from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.folder import VERSIONS_SHARE, ModelFolder
 from edge_runtime.store.rollback import roll_back, withdraw
 from edge_runtime.store.summary import list_versions

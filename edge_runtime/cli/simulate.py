@@ -21,16 +21,16 @@ from edge_runtime.config.load import load_config, pick_model
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import BrokerConfig, ModelConfig, SensorConfig
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.datafiles.recording import is_recording
 from edge_runtime.gateway.client import connected
 from edge_runtime.harness.faults import Message, Step
 from edge_runtime.harness.faults.virtual import steps_of
-from edge_runtime.harness.live.encoder import Encoder
+from edge_runtime.harness.live.encoder import PayloadEncoder
 from edge_runtime.harness.live.player import Player
 from edge_runtime.harness.live.raw import encode_raw, raw_steps, raw_topics
 from edge_runtime.harness.live.tally import Tally
 from edge_runtime.harness.report.page import percent
 from edge_runtime.harness.simulated import ROOM_CLASSES, ROOM_SENSORS, simulated_samples
-from edge_runtime.history.recording import is_recording
 
 REPORT_ROWS = 5000  # of simulated sensors, which have no end of their own
 
@@ -122,7 +122,7 @@ def _publish(
         healthy = steps_of(rows.samples(), rows.sensors, args.label_delay)
         steps = scenario.apply(healthy, names, rows.classes)
         steps = _with_nulls(steps, names) if args.say_missing else steps
-        encoder, count = Encoder(rows.sensors, model.trigger if model else ()), rows.length
+        encoder, count = PayloadEncoder(rows.sensors, model.trigger if model else ()), rows.length
         tally = Tally(rows.classes, every_row_counts=bool(model and model.trigger))
     with connected(broker) as client, suppress(KeyboardInterrupt):  # Ctrl-C still gets its result
         player = Player(client, encoder.encode if encoder else encode_raw, model, args.speed)

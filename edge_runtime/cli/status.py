@@ -6,7 +6,7 @@ from typing import Any
 from edge_runtime.config.durations import format_duration
 from edge_runtime.config.load import load_config
 from edge_runtime.config.settings import Config
-from edge_runtime.gateway.contact import ask_gateway
+from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.summary import stored_status
 

@@ -14,9 +14,9 @@ from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.gateway.contact import ask_gateway
-from edge_runtime.history.progress import progress
-from edge_runtime.history.samples import HistoryFiles
+from edge_runtime.datafiles.progress import progress
+from edge_runtime.datafiles.samples import DataFiles
+from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.folder import StateFolder
 
 
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _rehearse(history: HistoryFiles, model: ModelConfig) -> dict[str, Any]:
+def _rehearse(history: DataFiles, model: ModelConfig) -> dict[str, Any]:
     """Makes every frame once, so that a fault in the last row is found before any is stored."""
     samples = progress("checking", "frames", history.samples(), history.length)
     frames, has_readings = 0, False

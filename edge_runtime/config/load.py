@@ -16,7 +16,7 @@ from edge_runtime.config.settings import (
     ModelConfig,
     PageConfig,
 )
-from edge_runtime.config.table import Table, given
+from edge_runtime.config.table import TomlTable, given
 from edge_runtime.config.topics import has_wildcard
 
 TLS_PORT = 8883
@@ -26,7 +26,7 @@ _NAME = re.compile(r"\w[\w .-]{0,63}")  # safe as a topic level and as a folder
 
 def load_config(path: Path | str, *, secrets: bool = True) -> Config:
     """Commands that only open the state folder pass `secrets=False`, and need none set up."""
-    table = Table.read(Path(path))
+    table = TomlTable.read(Path(path))
     table.allow(["state_dir", "name", "broker", "models", "learner", "page", "home_assistant"])
     name = table.text("name")
     if name is not None:
@@ -51,7 +51,7 @@ def pick_model(config: Config, name: str | None) -> ModelConfig:
     return config.models[0] if name is None else by_name[name]
 
 
-def _models(root: Table) -> tuple[ModelConfig, ...]:
+def _models(root: TomlTable) -> tuple[ModelConfig, ...]:
     table = root.table("models")
     if not 1 <= len(table.values) <= MAX_MODELS:
         root.fail("models", f"there must be 1 to {MAX_MODELS}, each a table like [models.office].")
@@ -70,13 +70,13 @@ def _models(root: Table) -> tuple[ModelConfig, ...]:
     return models
 
 
-def _check_name(table: Table, key: str, name: str) -> None:
+def _check_name(table: TomlTable, key: str, name: str) -> None:
     if not _NAME.fullmatch(name):
         allowed = "up to 64 letters, digits, spaces, dots, dashes and underscores"
         table.fail(key, f"a name becomes part of a topic and a folder: use {allowed}.")
 
 
-def _broker(table: Table, secrets: bool) -> BrokerConfig:
+def _broker(table: TomlTable, secrets: bool) -> BrokerConfig:
     files = ("ca_file", "cert_file", "key_file")
     table.allow(["host", "port", "tls", *files, *_spellings("username"), *_spellings("password")])
     host, tls = table.text("host"), table.flag("tls")
@@ -101,7 +101,7 @@ def _broker(table: Table, secrets: bool) -> BrokerConfig:
     )
 
 
-def _learner(table: Table) -> LearnerConfig:
+def _learner(table: TomlTable) -> LearnerConfig:
     table.allow(["enabled", "idle_exit", "timeout"])
     return LearnerConfig(
         **given(
@@ -112,7 +112,7 @@ def _learner(table: Table) -> LearnerConfig:
     )
 
 
-def _page(table: Table, secrets: bool) -> PageConfig | None:
+def _page(table: TomlTable, secrets: bool) -> PageConfig | None:
     table.allow(["enabled", "host", "port", *_spellings("token")])
     if not _switched_on(table):
         return None
@@ -127,7 +127,7 @@ def _page(table: Table, secrets: bool) -> PageConfig | None:
     return page
 
 
-def _home_assistant(table: Table) -> str | None:
+def _home_assistant(table: TomlTable) -> str | None:
     table.allow(["enabled", "discovery_prefix"])
     prefix = load_topic(table, "discovery_prefix") or "homeassistant"
     if has_wildcard(prefix):
@@ -135,7 +135,7 @@ def _home_assistant(table: Table) -> str | None:
     return prefix if _switched_on(table) else None
 
 
-def _switched_on(table: Table) -> bool:
+def _switched_on(table: TomlTable) -> bool:
     return bool(table.values) and table.flag("enabled") is not False
 
 
@@ -150,7 +150,7 @@ def _spellings(key: str) -> tuple[str, str, str]:
     return key, f"{key}_file", f"{key}_env"
 
 
-def _secret(table: Table, key: str, wanted: bool) -> str | None:
+def _secret(table: TomlTable, key: str, wanted: bool) -> str | None:
     """A secret given in place, in a file or in an environment variable."""
     _, file_key, env_key = _spellings(key)
     spelled = [name for name in _spellings(key) if name in table.values]

@@ -7,7 +7,7 @@ from edge_runtime.config.errors import suggest
 from edge_runtime.config.load_sensor import load_label_device, load_sensor, load_topic
 from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS, ModelConfig, SensorConfig
 from edge_runtime.config.spec import MODELS, PRESETS, RECURRENT_CELLS, ModelSpec
-from edge_runtime.config.table import Table, given
+from edge_runtime.config.table import TomlTable, given
 from edge_runtime.config.topics import has_wildcard
 
 DEFAULT_EVERY = 10.0
@@ -20,7 +20,7 @@ _KEYS = (
 )
 
 
-def load_model(name: str, table: Table) -> ModelConfig:
+def load_model(name: str, table: TomlTable) -> ModelConfig:
     table.allow(_KEYS)
     sensors = _sensors(table)
     spec = _spec(table, sensors)
@@ -57,7 +57,7 @@ def load_model(name: str, table: Table) -> ModelConfig:
     )
 
 
-def _sensors(model: Table) -> tuple[SensorConfig, ...]:
+def _sensors(model: TomlTable) -> tuple[SensorConfig, ...]:
     table = model.table("sensors")
     if not table.values:
         model.fail("sensors", 'none is listed. Add, for example: co2 = { topic = "office/co2" }')
@@ -74,7 +74,7 @@ def _sensors(model: Table) -> tuple[SensorConfig, ...]:
     return sensors
 
 
-def _spec(table: Table, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
+def _spec(table: TomlTable, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
     spec = ModelSpec(
         sensors=tuple(name for sensor in sensors for name in sensor.inputs),
         base=tuple(name for sensor in sensors if sensor.base for name in sensor.inputs),
@@ -102,7 +102,7 @@ def _spec(table: Table, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
     return spec
 
 
-def _classes(table: Table) -> tuple[str, ...]:
+def _classes(table: TomlTable) -> tuple[str, ...]:
     table.require("classes", '["empty", "occupied"]')
     classes = table.texts("classes") or ()
     if not 2 <= len(classes) <= MAX_CLASSES:

@@ -4,7 +4,7 @@ from typing import Any
 
 from edge_runtime.config.errors import suggest
 from edge_runtime.config.settings import FORMATS, MAX_INPUTS, LabelDevice, SensorConfig
-from edge_runtime.config.table import Table, given
+from edge_runtime.config.table import TomlTable, given
 from edge_runtime.config.topics import check_filter
 
 DEFAULT_LIST_LENGTH = 32
@@ -14,7 +14,7 @@ _SOURCE_KEYS = (
 )
 
 
-def load_sensor(name: str, table: Table) -> SensorConfig:
+def load_sensor(name: str, table: TomlTable) -> SensorConfig:
     table.allow([*_SOURCE_KEYS, "missing_values", "range", "base", "list", "max_length"])
     max_length = table.whole("max_length", 1, MAX_INPUTS)
     if table.flag("list"):
@@ -38,7 +38,7 @@ def load_sensor(name: str, table: Table) -> SensorConfig:
     )
 
 
-def load_label_device(table: Table, classes: tuple[str, ...]) -> LabelDevice:
+def load_label_device(table: TomlTable, classes: tuple[str, ...]) -> LabelDevice:
     table.allow([*_SOURCE_KEYS, "hold"])
     words = _word_map(table) or {name.casefold(): name for name in classes}
     for name in words.values():
@@ -48,12 +48,12 @@ def load_label_device(table: Table, classes: tuple[str, ...]) -> LabelDevice:
     return LabelDevice(sensor=sensor, hold=bool(table.flag("hold")))
 
 
-def load_topic(table: Table, key: str) -> str | None:
+def load_topic(table: TomlTable, key: str) -> str | None:
     table.text(key)
     return table.parsed(key, check_filter)
 
 
-def _source(table: Table) -> dict[str, Any]:
+def _source(table: TomlTable) -> dict[str, Any]:
     table.require("topic", '"office/sensor/co2"')
     return given(
         topic=load_topic(table, "topic"),
@@ -68,7 +68,7 @@ def _source(table: Table) -> dict[str, Any]:
     )
 
 
-def _match(table: Table) -> dict[str, object]:
+def _match(table: TomlTable) -> dict[str, object]:
     """Field paths and their wanted values. TOML nests an unquoted `a.b`; flatten it again."""
     wanted: dict[str, object] = {}
     for key, value in table.values.items():
@@ -81,7 +81,7 @@ def _match(table: Table) -> dict[str, object]:
     return wanted
 
 
-def _word_map(table: Table) -> dict[str, str]:
+def _word_map(table: TomlTable) -> dict[str, str]:
     if isinstance(table.values.get("map"), list):
         pairs = [(word, word) for word in table.texts("map") or ()]
     else:

@@ -18,7 +18,7 @@ _PASTED = {
 }
 
 
-class Table:
+class TomlTable:
     """One TOML table. Each getter returns None for an absent key."""
 
     def __init__(self, values: dict[str, Any], file: Path, place: str = "") -> None:
@@ -27,7 +27,7 @@ class Table:
         self.place = place
 
     @classmethod
-    def read(cls, file: Path) -> "Table":
+    def read(cls, file: Path) -> "TomlTable":
         try:
             if file.stat().st_size > MAX_FILE_BYTES:
                 raise InputError(f"{file}: larger than the {MAX_FILE_BYTES:,} bytes allowed.")
@@ -105,10 +105,10 @@ class Table:
     def numbers(self, key: str) -> tuple[float, ...] | None:
         return self._list(key, int | float, "a list of numbers, like [-40, 80]")
 
-    def table(self, key: str) -> "Table":
+    def table(self, key: str) -> "TomlTable":
         """The table under `key`, empty when absent."""
         values = self._typed(key, dict, "a table, like { key = value }")
-        return Table(values or {}, self.file, self._path(key))
+        return TomlTable(values or {}, self.file, self._path(key))
 
     def _typed(self, key: str, kind: Any, wanted: str) -> Any:
         value = self.values.get(key)

@@ -9,18 +9,18 @@ from edge_runtime.config.records import Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
 
 
-class Layout(NamedTuple):
+class FrameLayout(NamedTuple):
     """The names along a frame's axes."""
 
     sensors: tuple[str, ...]
     classes: tuple[str, ...]
 
     @classmethod
-    def of(cls, spec: ModelSpec) -> "Layout":
+    def of(cls, spec: ModelSpec) -> "FrameLayout":
         return cls(spec.sensors, spec.classes)
 
 
-class Reorder:
+class Rearrange:
     """Rearranges one axis from the order `source` to `target`. A new name gets NaN."""
 
     def __init__(self, source: Sequence[str], target: Sequence[str]) -> None:
@@ -36,12 +36,12 @@ class Reorder:
         return moved
 
 
-class Relayout:
+class RearrangeInputs:
     """Rearranges one frame's inputs, or a batch of them."""
 
-    def __init__(self, source: Layout, target: Layout) -> None:
+    def __init__(self, source: FrameLayout, target: FrameLayout) -> None:
         self._same = source.sensors == target.sensors
-        self._reorder = Reorder(source.sensors, target.sensors)
+        self._reorder = Rearrange(source.sensors, target.sensors)
 
     def __call__(self, inputs: Inputs) -> Inputs:
         if self._same:

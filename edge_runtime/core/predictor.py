@@ -13,11 +13,11 @@ import numpy as np
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.records import Floats, Frame, stack
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.network import Network, read_metadata
 from edge_runtime.core.pipeline import Pipeline
 from edge_runtime.core.rows import Row, RowReader, each_row
 from edge_runtime.core.served import ServedModel
 from edge_runtime.sensing.frames import row_snapshot
-from edge_runtime.serving.network import Network, read_metadata
 
 
 class Classifier(ABC):

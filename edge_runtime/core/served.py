@@ -4,8 +4,8 @@ import numpy as np
 
 from edge_runtime.config.records import Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import Layout, Relayout, Reorder
-from edge_runtime.serving.network import Network
+from edge_runtime.core.layout import FrameLayout, Rearrange, RearrangeInputs
+from edge_runtime.core.network import Network
 
 
 class ServedModel:
@@ -14,9 +14,9 @@ class ServedModel:
     ) -> None:
         self.network = network
         self.version = version
-        self._to_own = Relayout(Layout.of(frame_spec), Layout.of(own_spec))
+        self._to_own = RearrangeInputs(FrameLayout.of(frame_spec), FrameLayout.of(own_spec))
         same_classes = own_spec.classes == frame_spec.classes
-        self._to_frame = None if same_classes else Reorder(own_spec.classes, frame_spec.classes)
+        self._to_frame = None if same_classes else Rearrange(own_spec.classes, frame_spec.classes)
 
     def predict(self, inputs: Inputs) -> Floats:
         return self._in_frame_classes(self.network.predict(self._to_own(inputs)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.settings import SensorConfig
-from edge_runtime.discovery.habits import device_of
+from edge_runtime.discovery.device_profiles import device_of
 from edge_runtime.discovery.proposal import Candidate, Proposal
 
 SAME_DEVICE = "on the device that gives the labels"

@@ -12,8 +12,8 @@ from paho.mqtt.client import Client, MQTTMessage
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.settings import BrokerConfig
+from edge_runtime.datafiles.recording import RecordedMessage
 from edge_runtime.gateway.client import connected
-from edge_runtime.history.recording import Message
 
 TICK = 0.25
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 class Subscription(NamedTuple):
     filters: Sequence[str]
-    handle: Callable[[Message], object]  # runs on the connection's own thread
+    handle: Callable[[RecordedMessage], object]  # runs on the connection's own thread
     needed: bool = True  # whether a refusal of all its filters is an error
 
 
@@ -69,7 +69,9 @@ def _subscribe(client: Client, subscription: Subscription, failures: list[Except
         except UnicodeDecodeError:
             return
         try:
-            subscription.handle(Message(time.time(), topic, bytes(message.payload), message.retain))
+            subscription.handle(
+                RecordedMessage(time.time(), topic, bytes(message.payload), message.retain)
+            )
         except Exception as error:  # raised here, it would only end paho's thread, in silence
             failures.append(error)
 

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from edge_runtime.config.settings import MAX_INPUTS, SensorConfig
-from edge_runtime.discovery import habits
+from edge_runtime.discovery import device_profiles
 from edge_runtime.discovery.relevance import GENERIC_NAMES, why_not_signal, why_not_topic
 from edge_runtime.discovery.senders import signals_of
 from edge_runtime.discovery.survey import Sender, Signal, Survey
@@ -45,7 +45,7 @@ def propose(survey: Survey, everything: bool = False) -> Proposal:
     availability = {
         name
         for name, topic in topics.items()
-        if habits.is_availability(name, topic) and not why_not_topic(name, everything=True)
+        if device_profiles.is_availability(name, topic) and not why_not_topic(name, everything=True)
     }
     by_device = {name.rpartition("/")[0]: name for name in sorted(availability)}
     candidates: list[Candidate] = []
@@ -64,16 +64,18 @@ def propose(survey: Survey, everything: bool = False) -> Proposal:
             if signal.free_text and signal.number is None:
                 skipped["text"] += 1
                 continue
-            offline_topic = habits.availability_of(signal, by_device)
+            offline_topic = device_profiles.availability_of(signal, by_device)
             sensor = SensorConfig(
                 name=_unique(_name_for(signal, match), names),
                 topic=name,
                 field=signal.field,
                 format=signal.format,
                 match=dict(match),
-                map={word: word for word in habits.categories_of(signal)},
-                missing_values=habits.error_codes(signal),
-                on_change=habits.reports_on_change(signal, topics, offline_topic is not None),
+                map={word: word for word in device_profiles.categories_of(signal)},
+                missing_values=device_profiles.error_codes(signal),
+                on_change=device_profiles.reports_on_change(
+                    signal, topics, offline_topic is not None
+                ),
                 availability=offline_topic,
             )
             reason = (
@@ -89,7 +91,7 @@ def propose(survey: Survey, everything: bool = False) -> Proposal:
 def _doubt(sensor: SensorConfig, signal: Signal) -> str | None:
     if signal.number is None and not signal.words:
         return "no value yet"
-    if sensor.map and not habits.is_state(signal):
+    if sensor.map and not device_profiles.is_state(signal):
         return "a word that never changed"
     return None
 

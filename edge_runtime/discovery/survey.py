@@ -7,7 +7,7 @@ from itertools import islice
 
 from edge_runtime.config.records import Gap, Rejected
 from edge_runtime.config.settings import SensorConfig
-from edge_runtime.history.recording import Message
+from edge_runtime.datafiles.recording import RecordedMessage
 from edge_runtime.sensing.decoder import parse_auto
 from edge_runtime.sensing.influx import parse_influx
 from edge_runtime.sensing.paths import finder, leaves
@@ -61,7 +61,7 @@ class Signal:
         """Whether it reports on a timer, also when nothing has changed."""
         return self.repeats >= 3 and self.longest_gap <= 2 * (self.cadence or 0)
 
-    def note(self, value: Json, message: Message) -> None:
+    def note(self, value: Json, message: RecordedMessage) -> None:
         sample = value[:40] if isinstance(value, str) else word_of(value)
         if message.retained:
             self.retained = True
@@ -101,7 +101,7 @@ class Survey:
         self.limits_met: set[str] = set()
         self._signals = 0
 
-    def add(self, message: Message) -> None:
+    def add(self, message: RecordedMessage) -> None:
         if message.topic not in self.topics:
             if len(message.topic) > MAX_NAME:
                 self.limits_met.add(f"{MAX_NAME} characters in a topic")

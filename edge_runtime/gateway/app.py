@@ -16,14 +16,14 @@ from functools import partial
 from typing import Any
 
 from edge_runtime.config.settings import Config
-from edge_runtime.gateway.contact_server import answer_commands
-from edge_runtime.gateway.keeper import Keeper
-from edge_runtime.gateway.label_desk import LabelDesk
+from edge_runtime.gateway.control_server import answer_commands
+from edge_runtime.gateway.housekeeping import Housekeeping
 from edge_runtime.gateway.label_link import LabelLink
+from edge_runtime.gateway.label_queue import LabelQueue
 from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.naming import gateway_names
-from edge_runtime.gateway.notes import resume
 from edge_runtime.gateway.problems import Problems
+from edge_runtime.gateway.runtime_state import resume
 from edge_runtime.gateway.sensor_link import SensorLink, longest_pause
 from edge_runtime.gateway.status import ModelStatus
 from edge_runtime.gateway.supervisor import Supervisor
@@ -53,17 +53,17 @@ class Gateway:
         self.link = SensorLink(config.broker, f"{client_id}-s", problems, router, pause)
         self.link.client.will_set(self.availability_topic, "offline", qos=1, retain=True)
         self._supervisor = Supervisor(config, problems, self._serve_newest, self._after_learner)
-        self.desks: dict[str, LabelDesk] = {}
+        self.desks: dict[str, LabelQueue] = {}
         by_topic = defaultdict(list)
         thread = ThreadPoolExecutor(1, "labels")
         for settings in config.models:
             model = LiveModel(settings, state.model(settings.name), self.link, problems)
             model.add_routes(router)
             wake = partial(self._supervisor.wake, settings.name)
-            self.desks[settings.name] = desk = LabelDesk(model, thread, problems, wake)
+            self.desks[settings.name] = desk = LabelQueue(model, thread, problems, wake)
             by_topic[settings.label_topic].append(desk)
         self._labels = LabelLink(config.broker, f"{client_id}-l", problems, by_topic)
-        self._keepers = [Keeper(desk, problems) for desk in self.desks.values()]
+        self._keepers = [Housekeeping(desk, problems) for desk in self.desks.values()]
         self._statuses = {
             name: ModelStatus(desk, self.link, self._supervisor, problems)
             for name, desk in self.desks.items()

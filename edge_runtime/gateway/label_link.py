@@ -13,7 +13,7 @@ from typing import Any
 from paho.mqtt.client import MQTTMessage
 
 from edge_runtime.config.settings import BrokerConfig
-from edge_runtime.gateway.label_desk import LabelDesk
+from edge_runtime.gateway.label_queue import LabelQueue
 from edge_runtime.gateway.link import Link
 from edge_runtime.gateway.problems import Problems
 
@@ -33,7 +33,7 @@ class LabelLink(Link):
         broker: BrokerConfig,
         client_id: str,
         problems: Problems,
-        desks: Mapping[str, Sequence[LabelDesk]],
+        desks: Mapping[str, Sequence[LabelQueue]],
     ) -> None:
         super().__init__(broker, client_id, problems, durable=True)
         self.client.on_unsubscribe = self._on_unsubscribe

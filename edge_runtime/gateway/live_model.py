@@ -7,8 +7,7 @@ import orjson
 
 from edge_runtime.config.records import Label, Prediction
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.core.debounce import Debouncer
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.core.pipeline import Pipeline
 from edge_runtime.gateway.live_versions import LiveVersions
 from edge_runtime.gateway.problems import Problems
@@ -19,6 +18,7 @@ from edge_runtime.sensing.sensor import Sensor
 from edge_runtime.store.folder import FRAMES_SHARE, ModelFolder
 from edge_runtime.store.frame_writer import FrameWriter
 from edge_runtime.store.packing import StoredFrame, pack
+from edge_runtime.tasks.classify.debounce import Debouncer
 
 
 class LiveModel:
@@ -26,7 +26,7 @@ class LiveModel:
         self, config: ModelConfig, folder: ModelFolder, link: SensorLink, problems: Problems
     ) -> None:
         self.config, self.folder = config, folder
-        self.layout = Layout.of(config.spec)
+        self.layout = FrameLayout.of(config.spec)
         self.writer = FrameWriter(
             folder.frames(), self.layout, time.time(), int(config.max_disk * FRAMES_SHARE)
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from edge_runtime.gateway.label_desk import LabelDesk
+from edge_runtime.gateway.label_queue import LabelQueue
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
 from edge_runtime.gateway.supervisor import Supervisor
@@ -17,7 +17,7 @@ PUBLISH_EVERY = 60.0  # even when there is no news, since ages and counts move
 
 class ModelStatus:
     def __init__(
-        self, desk: LabelDesk, link: SensorLink, supervisor: Supervisor, problems: Problems
+        self, desk: LabelQueue, link: SensorLink, supervisor: Supervisor, problems: Problems
     ) -> None:
         self._desk, self._model = desk, desk.model
         self._link, self._supervisor, self._problems = link, supervisor, problems

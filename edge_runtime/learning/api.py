@@ -16,7 +16,7 @@ from edge_runtime.config.load_model import load_model
 from edge_runtime.config.records import Examples, Floats, Frame, Inputs
 from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.config.table import Table
+from edge_runtime.config.table import TomlTable
 from edge_runtime.core.pipeline import Pipeline
 from edge_runtime.core.predictor import Classifier, read_rows
 from edge_runtime.core.rows import (
@@ -28,10 +28,10 @@ from edge_runtime.core.rows import (
     named_values,
     pad_missing,
 )
+from edge_runtime.learning.export import export_file
 from edge_runtime.learning.online import OnlineModel
-from edge_runtime.learning.recall import REPLAYED
+from edge_runtime.learning.replay_restore import REPLAYED
 from edge_runtime.learning.schedule import Example, to_examples
-from edge_runtime.models.export import export_file
 from edge_runtime.store.exchange import resume_metadata
 from edge_runtime.store.files import write_whole
 
@@ -222,9 +222,9 @@ def _widen(inputs: Inputs, spec: ModelSpec) -> Inputs:
 def _empty_spec(settings: dict[str, Any]) -> ModelSpec:
     """The settings, checked by the config file's own rules, with no sensors or classes yet."""
     place = Path("Learner")
-    Table(settings, place).allow(SETTINGS)
+    TomlTable(settings, place).allow(SETTINGS)
     stand_ins = {"classes": ["a", "b"], "sensors": {"x": {"topic": "x"}}}
-    spec = load_model("learner", Table({**settings, **stand_ins}, place)).spec
+    spec = load_model("learner", TomlTable({**settings, **stand_ins}, place)).spec
     return replace(spec, sensors=(), classes=())
 
 

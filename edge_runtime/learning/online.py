@@ -2,12 +2,12 @@
 
 from edge_runtime.config.records import Frame, Prediction, Snapshot
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.network import Network
 from edge_runtime.core.pipeline import Pipeline
 from edge_runtime.core.served import ServedModel
+from edge_runtime.learning.export import export_graph
 from edge_runtime.learning.schedule import Example, Schedule
 from edge_runtime.learning.trainer import build_trainer
-from edge_runtime.models.export import export_graph
-from edge_runtime.serving.network import Network
 
 
 class OnlineModel:

@@ -17,20 +17,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.learning.pacing import Pacing
+from edge_runtime.learning.save_policy import SavePolicy
 
 if TYPE_CHECKING:
-    from edge_runtime.learning.course import Course
     from edge_runtime.learning.trainer import Trainer
+    from edge_runtime.learning.training_session import TrainingSession
 
 PR_SET_PDEATHSIG = 1
 LOWEST_PRIORITY = 19
 
 
-class Learner:
+class LearnerProcess:
     def __init__(self, job: dict[str, Any]) -> None:
         self._job = job
-        self._courses: dict[str, tuple[Course, Pacing]] = {}
+        self._courses: dict[str, tuple[TrainingSession, SavePolicy]] = {}
         self._to_study: dict[str, None] = {}  # an ordered set: models take turns
         self._unread = b""
         self._worked_at = self._spoke_at = time.monotonic()
@@ -63,15 +63,15 @@ class Learner:
         return bool(chunk)
 
     def _study(self, name: str) -> None:
-        from edge_runtime.learning.course import READ_AT_ONCE, Course
+        from edge_runtime.learning.training_session import READ_AT_ONCE, TrainingSession
         from edge_runtime.store.folder import StateFolder
 
         if name not in self._courses:
             model = self._job["models"][name]
             folder = StateFolder(Path(self._job["state_dir"])).model(name)
             spec = ModelSpec.from_dict(model["spec"])
-            course = Course(folder, spec, model["max_disk"], _export_in_child)
-            self._courses[name] = course, Pacing(time.monotonic())
+            course = TrainingSession(folder, spec, model["max_disk"], _export_in_child)
+            self._courses[name] = course, SavePolicy(time.monotonic())
             gc.freeze()  # or every full collection walks all of torch
         course, pacing = self._courses[name]
         count = course.study()
@@ -147,7 +147,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     os.nice(LOWEST_PRIORITY)
     unbuffered = os.fdopen(0, "rb", buffering=0)  # a buffer would swallow the lines after the job
-    Learner(json.loads(unbuffered.readline())).run()
+    LearnerProcess(json.loads(unbuffered.readline())).run()
     os._exit(0)  # all is on disk, and torch takes long to unload
 
 

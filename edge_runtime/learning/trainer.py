@@ -36,9 +36,9 @@ class Trainer(Protocol):
 
 def build_trainer(spec: ModelSpec) -> Trainer:
     if spec.preset == "paper":
-        from edge_runtime.learning.paper_trainer import PaperTrainer
+        from edge_runtime.learning.paper.trainer import PaperTrainer
 
         return PaperTrainer(spec)
-    from edge_runtime.learning.edge_trainer import EdgeTrainer
+    from edge_runtime.learning.edge.trainer import EdgeTrainer
 
     return EdgeTrainer(spec)

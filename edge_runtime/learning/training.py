@@ -9,13 +9,13 @@ from typing import Any
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import Config, ModelConfig
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.core.pipeline import Pipeline
-from edge_runtime.learning.course import Course
-from edge_runtime.learning.recall import recall
+from edge_runtime.learning.export import export_file, export_graph
+from edge_runtime.learning.replay_restore import recall
 from edge_runtime.learning.schedule import to_examples
 from edge_runtime.learning.trainer import Trainer, build_trainer
-from edge_runtime.models.export import export_file, export_graph
+from edge_runtime.learning.training_session import TrainingSession
 from edge_runtime.store.exchange import resume_metadata
 from edge_runtime.store.folder import LABELS_SHARE, ModelFolder, StateFolder
 from edge_runtime.store.labels import Labelled
@@ -38,7 +38,7 @@ def train(
     folder = state.model(model.name)
     rows, added = _labelled_frames(samples, model.spec), 0
     with folder.labels(write=True) as labels:
-        course = Course(folder, model.spec, model.max_disk, export_trainer)
+        course = TrainingSession(folder, model.spec, model.max_disk, export_trainer)
         labels.number_after(course.cursor)
         more = True
         while more:
@@ -79,7 +79,7 @@ def export_trainer(trainer: Trainer) -> bytes:
 
 
 def _labelled_frames(samples: Iterable[Sample], spec: ModelSpec) -> Iterator[Labelled]:
-    pipeline, layout = Pipeline(spec), Layout.of(spec)
+    pipeline, layout = Pipeline(spec), FrameLayout.of(spec)
     for sample in samples:
         _, time, inputs = pipeline.frame(sample.snapshot)
         if sample.label is not None:

@@ -14,8 +14,8 @@ import orjson
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.records import Arrays, Examples, Inputs
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import Layout
-from edge_runtime.serving.network import read_metadata
+from edge_runtime.core.layout import FrameLayout
+from edge_runtime.core.network import read_metadata
 from edge_runtime.store.files import set_aside, write_whole
 from edge_runtime.store.folder import FORMAT, ModelFolder
 from edge_runtime.store.labels import Labelled
@@ -51,7 +51,7 @@ def inherited_frames(folder: ModelFolder) -> list[Labelled]:
     except ValueError as error:
         set_aside(folder.inherited_path, error)
         return []
-    layout = Layout.of(carried.spec)
+    layout = FrameLayout.of(carried.spec)
     columns: list[Any] = [carried.state[name] for name in _COLUMNS]
     return [
         Labelled(

@@ -5,7 +5,7 @@ import os
 from collections import deque
 from pathlib import Path
 
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.store.files import set_aside, sync
 from edge_runtime.store.frame_log import FrameLog
 from edge_runtime.store.packing import StoredFrame
@@ -23,7 +23,7 @@ BLOCK = 4096
 class FrameWriter:
     """`append` belongs to one thread; `sync_and_prune` may run in another."""
 
-    def __init__(self, log: FrameLog, layout: Layout, wall: float, max_bytes: int) -> None:
+    def __init__(self, log: FrameLog, layout: FrameLayout, wall: float, max_bytes: int) -> None:
         self._log, self._layout, self._max_bytes = log, layout, max_bytes
         newest, names = log.newest(), log.names()
         used = max(newest.id if newest else 0, int(Path(names[-1]).stem) if names else 0)

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import orjson
 
-from edge_runtime.core.layout import Layout
-from edge_runtime.core.quality import Outcome
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.store.packing import StoredFrame, describe_layout, read_layout
+from edge_runtime.tasks.classify.quality import Outcome
 
 BUSY_SECONDS = 30.0
 CACHE_KIB = 256  # for each model in the gateway; the kernel caches the file anyway
@@ -58,7 +58,7 @@ class LabelStore:
 
     def __init__(self, path: Path, *, write: bool = False) -> None:
         self.path = path
-        self._layouts: dict[int, Layout] = {}
+        self._layouts: dict[int, FrameLayout] = {}
         self._db = _connect(path if write or path.exists() else None, write)
         try:
             if write:
@@ -231,7 +231,7 @@ class LabelStore:
             )
             yield Labelled(frame, name, weight, seq)
 
-    def _layout(self, layout_id: int) -> Layout:
+    def _layout(self, layout_id: int) -> FrameLayout:
         if layout_id not in self._layouts:
             row = self._db.execute(
                 "SELECT names FROM layouts WHERE id = ?", (layout_id,)
@@ -239,7 +239,7 @@ class LabelStore:
             self._layouts[layout_id] = read_layout(orjson.loads(row[0]))
         return self._layouts[layout_id]
 
-    def _layout_id(self, layout: Layout) -> int:
+    def _layout_id(self, layout: FrameLayout) -> int:
         names = (orjson.dumps(describe_layout(layout)),)
         self._db.execute("INSERT OR IGNORE INTO layouts (names) VALUES (?)", names)
         return int(self._db.execute("SELECT id FROM layouts WHERE names = ?", names).fetchone()[0])

@@ -6,9 +6,9 @@ import numpy as np
 
 from edge_runtime.config.records import Inputs
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.network import Network
 from edge_runtime.core.served import ServedModel
 from edge_runtime.sensing.history import CHANNELS
-from edge_runtime.serving.network import Network
 from edge_runtime.store.versions import Version, Versions
 
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edge_runtime.config.records import Frame, Inputs
-from edge_runtime.core.layout import Layout, Relayout
+from edge_runtime.core.layout import FrameLayout, RearrangeInputs
 from edge_runtime.sensing.history import CHANNELS
 
-_relayout = lru_cache(maxsize=64)(Relayout)
+_relayout = lru_cache(maxsize=64)(RearrangeInputs)
 
 
 class StoredFrame(NamedTuple):
@@ -18,7 +18,7 @@ class StoredFrame(NamedTuple):
 
     id: int
     time: float
-    layout: Layout
+    layout: FrameLayout
     packed: bytes
     served: str | None = None
     confidence: float = 0.0
@@ -31,7 +31,7 @@ class StoredFrame(NamedTuple):
     def frame(self) -> Frame:
         return Frame(self.id, self.time, unpack(self.packed, self.layout))
 
-    def inputs_for(self, layout: Layout) -> Inputs:
+    def inputs_for(self, layout: FrameLayout) -> Inputs:
         """The inputs in the order of `layout`, whichever config they were stored under."""
         return _relayout(self.layout, layout)(unpack(self.packed, self.layout))
 
@@ -40,19 +40,19 @@ def pack(inputs: Inputs) -> bytes:
     return inputs.readings.tobytes() + inputs.history.tobytes()
 
 
-def unpack(packed: bytes, layout: Layout) -> Inputs:
+def unpack(packed: bytes, layout: FrameLayout) -> Inputs:
     numbers = np.frombuffer(packed, "<f4")
     n = len(layout.sensors)
     return Inputs(numbers[:n], numbers[n:].reshape(n, len(CHANNELS)))
 
 
-def packed_size(layout: Layout) -> int:
+def packed_size(layout: FrameLayout) -> int:
     return 4 * len(layout.sensors) * (1 + len(CHANNELS))
 
 
-def describe_layout(layout: Layout) -> dict[str, Any]:
+def describe_layout(layout: FrameLayout) -> dict[str, Any]:
     return {**layout._asdict(), "channels": list(CHANNELS)}
 
 
-def read_layout(described: Mapping[str, Any]) -> Layout:
-    return Layout(tuple(described["sensors"]), tuple(described["classes"]))
+def read_layout(described: Mapping[str, Any]) -> FrameLayout:
+    return FrameLayout(tuple(described["sensors"]), tuple(described["classes"]))

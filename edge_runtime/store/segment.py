@@ -13,7 +13,7 @@ from pathlib import Path
 
 import orjson
 
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.store.packing import StoredFrame, describe_layout, packed_size, read_layout
 
 SUFFIX = ".seg"
@@ -27,7 +27,7 @@ def segment_name(first_id: int) -> str:
     return f"{first_id:016d}{SUFFIX}"
 
 
-def encode_header(layout: Layout, run: int) -> bytes:
+def encode_header(layout: FrameLayout, run: int) -> bytes:
     return orjson.dumps({**describe_layout(layout), "run": run}) + b"\n"
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.quality import WINDOW, measure_quality
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.versions import Version, Versions
+from edge_runtime.tasks.classify.quality import WINDOW, measure_quality
 
 
 def stored_status(folder: ModelFolder, spec: ModelSpec) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from edge_runtime.config.records import Floats, Inputs, stack
 from edge_runtime.core.explain import explain
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.core.served import ServedModel
 from edge_runtime.web.window import Sampled, Window
 
@@ -100,7 +100,7 @@ def _readings(window: Window, frame_id: int) -> list[dict[str, Any]]:
     stored = window.frames.get(frame_id)
     if stored is None:
         return []
-    readings = stored.inputs_for(Layout.of(window.config.spec)).readings
+    readings = stored.inputs_for(FrameLayout.of(window.config.spec)).readings
     parts = np.split(readings, window.first_inputs[1:])
     shown = []
     for sensor, part in islice(zip(window.config.sensors, parts, strict=True), SHOWN_READINGS):

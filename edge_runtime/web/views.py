@@ -12,7 +12,7 @@ from typing import Any
 from edge_runtime import __version__
 from edge_runtime.core.labels import Unusable
 from edge_runtime.gateway.app import Gateway
-from edge_runtime.gateway.label_book import Joined
+from edge_runtime.store.label_writer import Joined
 from edge_runtime.store.summary import list_versions
 from edge_runtime.web.insight import influence, least_certain
 from edge_runtime.web.metrics import render_metrics

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.config.records import Floats, Inputs
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.core.layout import Layout
+from edge_runtime.core.layout import FrameLayout
 from edge_runtime.core.served import ServedModel
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.frame_log import FrameLog
@@ -47,7 +47,7 @@ class Window:
 
     def sample(self, count: int) -> Iterator[Sampled]:
         """About `count` frames spread over the time, with the first and last of each segment."""
-        layout = Layout.of(self.config.spec)
+        layout = FrameLayout.of(self.config.spec)
         spans = [(segment, ids) for segment, ids in self.frames.spans(self.start, self.end) if ids]
         lengths = [
             min(segment.last.time, self.end) - max(segment.first.time, self.start)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_runtime.config.errors import InputError, suggest
-from edge_runtime.config.table import Table
+from edge_runtime.config.table import TomlTable
 from edge_runtime.harness.faults import delivery, labels, values
 from edge_runtime.harness.faults.fault import SPANS, Fault
 from edge_runtime.harness.faults.scenario import Scenario
@@ -27,14 +27,14 @@ MAX_FAULTS = 200  # each is one more generator on the stack
 
 def read_scenario(path: Path | str, seed: int = 0) -> Scenario:
     """A TOML file of `[[fault]]` tables. Its own `seed`, if it has one, is the one used."""
-    top = Table.read(Path(path))
+    top = TomlTable.read(Path(path))
     top.allow(("seed", "fault"))
     entries = top.values.get("fault")
     if not entries or not isinstance(entries, list) or not all(type(e) is dict for e in entries):
         top.fail("fault", 'start each fault with the line [[fault]], then, say, kind = "loss".')
     if len(entries) > MAX_FAULTS:
         top.fail("fault", f"more than {MAX_FAULTS} faults. One fault can name many sensors.")
-    faults = [_fault(Table(e, top.file, f"fault[{n}]")) for n, e in enumerate(entries, 1)]
+    faults = [_fault(TomlTable(e, top.file, f"fault[{n}]")) for n, e in enumerate(entries, 1)]
     own_seed = top.whole("seed", 0, 2**63)
     return Scenario(faults, seed if own_seed is None else own_seed)
 
@@ -51,7 +51,7 @@ def parse_fault(text: str) -> Fault:
         if not equals:
             raise InputError(f"--fault {text!r}: write {word!r} as KEY=VALUE, with no spaces.")
         settings[key] = value.split(",") if key == "sensors" else _flag_value(value)
-    return _fault(Table(settings, Path("--fault")))
+    return _fault(TomlTable(settings, Path("--fault")))
 
 
 def describe(fault: Fault) -> str:
@@ -83,7 +83,7 @@ def _flag_value(text: str) -> object:
         return text
 
 
-def _fault(table: Table) -> Fault:
+def _fault(table: TomlTable) -> Fault:
     table.require("kind", '"loss"')
     kind = table.text("kind") or ""
     if kind not in KINDS:
@@ -96,7 +96,7 @@ def _fault(table: Table) -> Fault:
         table.fail(kind, str(error))
 
 
-def _setting(table: Table, key: str) -> Any:
+def _setting(table: TomlTable, key: str) -> Any:
     value = table.values[key]
     if key == "sensors":
         return table.texts(key) or table.fail(key, "is empty. Leave it out to mean every sensor.")

@@ -20,7 +20,7 @@ Publication = tuple[str, bytes]
 Values = list[tuple[SensorConfig, Any]]
 
 
-class Encoder:
+class PayloadEncoder:
     """Sensors of one device share a payload, as they do in life."""
 
     def __init__(self, sensors: Sequence[SensorConfig], last: Sequence[str] = ()) -> None:

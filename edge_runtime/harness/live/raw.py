@@ -8,9 +8,9 @@ import orjson
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.topics import check_filter, has_wildcard, is_own_output
+from edge_runtime.datafiles.recording import read_recording
 from edge_runtime.harness.faults import Message, Step
 from edge_runtime.harness.live.encoder import Publication
-from edge_runtime.history.recording import read_recording
 from edge_runtime.sensing.decoder import parse_bare
 
 

@@ -1,0 +1,57 @@
+"""Class names as files spell them: "1" is "1.0", and " On" is "on"."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from edge_runtime.config.errors import InputError, suggest
+from edge_runtime.config.settings import MAX_CLASSES
+from edge_runtime.datafiles.cells import fold, from_text, is_blank, plain_number
+
+Key = float | str
+
+
+def key_of(spelling: str) -> Key:
+    word = fold(from_text(spelling.strip()))
+    number = plain_number(word.replace(",", "."))
+    return word if number is None else number
+
+
+class Classes:
+    """The classes that a config `fixed`, or else those that `add` meets."""
+
+    def __init__(self, fixed: Sequence[str] | None, renames: Mapping[str, str]) -> None:
+        self._is_fixed = fixed is not None
+        self._names = {key_of(name): name for name in fixed or ()}
+        self._exact = {name: name for name in fixed or ()}
+        self._renames = {key_of(word): name for word, name in renames.items()}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        if self._is_fixed:
+            return tuple(self._exact)
+        # Sorted, so that the order in which classes turn up cannot matter.
+        keys = sorted(self._names, key=lambda key: (isinstance(key, str), key))
+        return tuple(self._names[key] for key in keys)
+
+    def add(self, spellings: Counter[str], place: str, blanks: Sequence[str] = ()) -> None:
+        """Checks every label of a column. `blanks` also mean "no label" there."""
+        for spelling, _ in spellings.most_common():
+            name = self._renames.get(key_of(spelling), from_text(spelling.strip()))
+            if self.find(spelling) or is_blank(name) or name.casefold() in blanks:
+                continue
+            if self._is_fixed:
+                raise InputError(
+                    f"{place}: the label {name[:60]!r} is not one of the classes. "
+                    f"{suggest(name, self.names)} To translate it, add "
+                    f"`--label-map '{spelling.strip()[:60]}=CLASS'`; with no CLASS it is left out."
+                )
+            self._names[key_of(name)] = name
+            if len(self._names) > MAX_CLASSES:
+                raise InputError(
+                    f"{place} has more than {MAX_CLASSES} different labels, the limit. "
+                    "The label must be a class, not a measurement: name another column."
+                )
+
+    def find(self, spelling: str) -> str | None:
+        name = self._renames.get(key_of(spelling), spelling)
+        return self._exact.get(name) or self._names.get(key_of(name))

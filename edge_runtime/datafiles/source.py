@@ -1,0 +1,75 @@
+"""A sheet together with what its cells mean: the one way from a cell to a reading or a label."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from edge_runtime.config.records import Reading, Rejected
+from edge_runtime.config.settings import SensorConfig
+from edge_runtime.datafiles.cells import fold, from_text
+from edge_runtime.datafiles.classes import Classes
+from edge_runtime.datafiles.column import settle_decimals
+from edge_runtime.datafiles.sheet import Names, Sheet
+from edge_runtime.sensing.decoder import text_reader
+
+CellReader = Callable[[str], Reading]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to read the cells of rows that hold the same series."""
+
+    sensors: list[tuple[int, int, CellReader]]  # the cell's position, the sensor's, its reader
+    label: int | None
+
+
+class Source:
+    def __init__(
+        self,
+        sheet: Sheet,
+        sensors: Sequence[SensorConfig],
+        series: dict[int, str],
+        label: str | None,
+        classes: Classes,
+        decimal: str | None,
+    ) -> None:
+        self.sheet = sheet
+        self.label = label
+        self.rejected: dict[str, tuple[int, str]] = {}  # series: how many cells, and the first
+        self._sensors, self._series = sensors, series
+        self._plans: dict[Names, Plan] = {}
+        numbers = [sheet.columns[name] for at, name in series.items() if self._is_number(at)]
+        settle_decimals(sheet.path, sheet.table.separator, sheet.columns.values(), numbers, decimal)
+        spellings = sheet.columns[label].spellings if label else None
+        self.class_of = {spelling: classes.find(spelling) for spelling in spellings or ()}
+
+    def plan(self, names: Names) -> Plan:
+        if names not in self._plans:
+            cells = {name: index for index, name in enumerate(names)}
+            self._plans[names] = Plan(
+                [(cells[n], at, self._reader(at)) for at, n in self._series.items() if n in cells],
+                cells.get(self.label or ""),
+            )
+        return self._plans[names]
+
+    def reject(self, name: str, line: int, why: Rejected) -> None:
+        count, first = self.rejected.get(name, (0, f"line {line}: {why.reason}"))
+        self.rejected[name] = count + 1, first
+
+    def _is_number(self, at: int) -> bool:
+        return not (self._sensors[at].map or self._sensors[at].max_length)
+
+    def _reader(self, at: int) -> CellReader:
+        read = text_reader(self._sensors[at])
+        if words := self._sensors[at].map:
+            spelled = {fold(word): word for word in words}
+
+            @lru_cache(256)
+            def read_word(cell: str) -> Reading:
+                return read(spelled.get(fold(from_text(cell.strip())), cell))
+
+            return read_word
+        clean = self.sheet.columns[self._series[at]].cleaner() if self._is_number(at) else None
+        if clean is None:
+            return read
+        return lambda cell: read(clean(cell))

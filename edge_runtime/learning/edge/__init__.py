@@ -1,0 +1,1 @@
+"""The default model: its network and its trainer."""

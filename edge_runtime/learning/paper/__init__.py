@@ -1,0 +1,1 @@
+"""The paper's HapNet and HapNetPU, and their trainer."""

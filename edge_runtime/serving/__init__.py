@@ -1,1 +1,0 @@
-"""Running ONNX graphs. No torch."""

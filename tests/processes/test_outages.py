@@ -1,0 +1,223 @@
+"""The broker, the disk and the clock fail, and the gateway goes on."""
+
+import json
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+
+from benchmarks.speed.traffic import Sender, packet
+from edge_runtime.cli.main import main
+from tests.support.office import LABEL, PREDICTION, Office, write_config
+from tests.support.processes import Gateway
+
+NO_LEARNER = "[learner]\nenabled = false"
+SHIFTED_CLOCK = """
+import pathlib, sys, time
+from benchmarks.speed.traffic import Sender, packet
+from edge_runtime.cli.main import main
+shift, real = pathlib.Path(sys.argv.pop(1)), time.time
+time.time = lambda: real() + float(shift.read_text())
+sys.exit(main())
+"""
+
+
+def test_the_broker_is_absent_at_boot_and_later_restarts(tmp_path, mosquitto):
+    mosquitto.stop()
+    gateway = Gateway(write_config(tmp_path, mosquitto.port, 'every = "10ms"', NO_LEARNER))
+    try:
+        gateway.start(wait=False)
+        gateway.wait_for(lambda: "cannot reach the broker" in gateway.log)
+        for stored in (1, 2):
+            before = gateway.status("office")["messages"]["unpublished"]
+            gateway.wait_for(
+                lambda n=before: gateway.status("office")["messages"]["unpublished"] > n + 9
+            )
+            began = time.time()
+            mosquitto.start()
+            with Office(mosquitto.port, gateway) as office:
+                availability = f"edge/{gateway.status()['gateway']}/availability"
+                gateway.wait_for(lambda topic=availability: b"online" in office.messages[topic])
+                office.send_readings("empty")
+                office.wait_for_status(lambda s, n=stored: s["sensors"]["light"]["received"] == n)
+                office.label(office.next_prediction(), "empty")
+                office.wait_for_status(labels_stored=stored, problems=[])
+                assert office.json(PREDICTION)[0]["time"] > began  # none was queued meanwhile
+            mosquitto.stop()
+    finally:
+        assert gateway.stop() == 0
+
+
+def test_a_full_disk_stops_no_prediction_and_loses_no_label(tmp_path, mosquitto):
+    config = write_config(tmp_path, mosquitto.port)
+    with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
+        office.teach(20)
+        process = psutil.Process(gateway.process.pid)
+        process.rlimit(resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+        assert office.answers() == ["empty", "occupied"]
+        for _ in range(30):
+            office.label(office.frame("empty"), "empty")
+        gateway.wait_for(lambda: any(s["problems"] for s in office.json("edge/office/status")))
+        status = gateway.status("office")
+        assert "cannot store frames" in status["problems"][0]
+        assert status["labels_stored"] == 20
+        process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        office.wait_for_status(labels_learned=50, problems=[], labels_refused={})
+
+
+def test_a_disk_that_is_read_only_from_the_start(tmp_path, mosquitto):
+    state = tmp_path / "state"
+    read_only = ["unshare", "-rm", "sh", "-c", 'mount -o bind,ro "$0" "$0" && exec "$@"', state]
+    state.mkdir()
+    if not shutil.which("unshare") or subprocess.run([*read_only, "true"]).returncode:
+        pytest.skip("needs a mount namespace")
+    config = write_config(tmp_path, mosquitto.port)
+    with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
+        office.teach(20)
+        office.label(earlier := office.frame("empty"), "empty")
+        office.wait_for_status(labels_learned=21)
+    command = [*read_only, sys.executable, "-m", "edge_runtime"]
+    with Gateway(config, command=command) as gateway, Office(mosquitto.port, gateway) as office:
+        assert office.answers() == ["empty", "occupied"]
+        office.label(earlier, "occupied")
+        gateway.wait_for(
+            lambda: any(
+                "Read-only" in str(s["problems"]) for s in office.json("edge/office/status")
+            )
+        )
+        assert office.json("edge/office/status")[-1]["labels_learned"] == 21
+        assert gateway.stop() == 0
+    with Gateway(config) as gateway:  # the label was never acknowledged, so the broker kept it
+        gateway.wait_for(lambda: gateway.labels("office")[earlier["id"]] == "occupied")
+
+
+def test_damaged_files_are_set_aside_and_the_rest_is_used(tmp_path, mosquitto, capsys):
+    config = write_config(tmp_path, mosquitto.port)
+    with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
+        good = office.teach(20)["model_version"]
+        office.teach(4)
+        assert main(["run", str(config)]) == 2
+        assert "another gateway is running" in capsys.readouterr().err
+        gateway.stop()
+
+        folder = gateway.folder("office")
+        newer = [folder.versions.path(n) for n in folder.versions.numbers() if n > good]
+        damage = {path: path.read_bytes()[:-200] for path in newer}
+        damage[folder.labels_path] = b"not a database" * 500
+        damage[folder.path / "labels.db-wal"] = b"nor a log" * 500
+        damage[folder.path / "notes.json"] = b'{"next_id": 1'
+        for path, content in damage.items():
+            path.write_bytes(content)
+        assert "cannot read" in gateway.status("office")["problems"][0]
+
+        gateway.start()
+        assert office.frame("empty")["model_version"] == good
+        assert office.answers() == ["empty", "occupied"]
+        status = office.teach(4)
+        assert status["model_version"] > good + len(newer)
+        assert status["problems"] == []
+        kept = {(folder.path / name).read_bytes() for name in status["damaged_files"]}
+        assert kept >= set(damage.values())
+
+
+def test_state_from_a_newer_release_is_refused_untouched(tmp_path, capsys):
+    config, marker = write_config(tmp_path, 1), tmp_path / "state" / "format.json"
+    marker.parent.mkdir()
+    marker.write_text('{"format": 2}')
+    for command in ("run", "status", "rollback", "train"):
+        assert main([command, str(config)]) == 2
+        assert "newer release" in capsys.readouterr().err
+    assert list(marker.parent.iterdir()) == [marker]
+    assert marker.read_text() == '{"format": 2}'
+
+
+def test_the_wall_clock_jumps_hours_either_way(tmp_path, mosquitto):
+    shift = tmp_path / "shift"
+
+    def set_clock(seconds):
+        shift.with_suffix(".new").write_text(str(seconds))
+        shift.with_suffix(".new").replace(shift)
+
+    set_clock(0)
+    config = write_config(tmp_path, mosquitto.port, top=NO_LEARNER)
+    command = [sys.executable, "-c", SHIFTED_CLOCK, shift]
+    with Gateway(config, command=command) as gateway, Office(mosquitto.port, gateway) as office:
+
+        def light_only():
+            return office.next_prediction(lambda: office.publish("office/light", "5"))
+
+        first, twice = office.frame("empty"), office.frame("empty")
+        set_clock(30 * 3600)
+        ahead = light_only()
+        office.label(first, "empty")
+        office.wait_for_status(labels_stored=1)
+        set_clock(-5 * 3600)
+        behind = light_only()
+        assert ahead["missing"] == behind["missing"] == []
+        set_clock(twice["time"] - time.time() - 0.5)  # so `twice`'s time comes round again
+        again = [light_only()]
+        gateway.wait_for(lambda: again.append(light_only()) or again[-1]["time"] > twice["time"])
+        again = min(again, key=lambda each: abs(each["time"] - twice["time"]))
+        office.label(behind, "empty")
+        office.publish(LABEL, {"time": ahead["time"], "label": "empty"})
+        office.publish(LABEL, {"time": twice["time"], "label": "occupied"})
+        office.wait_for_status(labels_stored=4)
+    labels = gateway.labels("office")
+    assert labels.keys() == {each["id"] for each in (first, ahead, behind, again)}
+
+
+def publish_raw(port, messages):
+    with closing(Sender(port)) as sender:
+        sender.send([packet(*message) for message in messages])
+
+
+def test_junk_topics_leave_memory_and_log_bounded_and_output_is_not_input(tmp_path, mosquitto):
+    sensors = 'anything = { topic = "#", field = "model_version" }'
+    config = write_config(tmp_path, mosquitto.port, 'every = "50ms"', NO_LEARNER, sensors)
+    with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
+        office.publish(
+            LABEL, {"label": "empty", "id": office.next_prediction()["id"], "model_version": 1}
+        )
+        status = office.wait_for_status(
+            lambda status: status["messages"]["ignored"] > 3, labels_stored=1
+        )
+        assert status["sensors"]["anything"]["received"] == 0
+        process = psutil.Process(gateway.process.pid)
+        memory = process.memory_info().rss
+        publish_raw(mosquitto.port, ((b"junk/%d" % n, b"{junk") for n in range(100_000)))
+
+        def is_served_again():
+            office.send_readings("empty")  # the broker may still be dropping what it cannot queue
+            return office.next_prediction()["missing"] == ["anything"]
+
+        gateway.wait_for(is_served_again)
+        assert gateway.status("office")["sensors"]["anything"]["rejected"] > 10_000
+        assert process.memory_info().rss - memory < 5_000_000
+        assert len(gateway.log.splitlines()) < 10
+
+
+def test_a_flood_is_reported_with_the_brokers_count_of_drops(tmp_path, mosquitto):
+    mosquitto.stop()
+    mosquitto.add_settings("sys_interval 1\n")
+    mosquitto.start()
+    heavy = "".join(f'n{at} = {{ topic = "flood" }}\n' for at in range(100))
+    config = write_config(tmp_path, mosquitto.port, 'every = "100ms"', NO_LEARNER, heavy)
+    with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
+        process = psutil.Process(gateway.process.pid)
+        memory = process.memory_info().rss
+
+        def flood():
+            publish_raw(mosquitto.port, [(b"flood", b" " * 100 + b"21.5")] * 50_000)
+            return "faster than they are read" in gateway.log
+
+        gateway.wait_for(flood)
+        assert json.loads(office.messages[PREDICTION][-1])["missing"] == ["co2", "light"]
+        gateway.wait_for(lambda: "overload: working again" in gateway.log)
+        status = office.wait_for_status(lambda s: s["messages"].get("dropped_by_broker", 0) > 0)
+        assert status["messages"]["overloads"] > 0
+        assert process.memory_info().rss - memory < 5_000_000
