@@ -14,7 +14,7 @@ import threading
 import time
 from pathlib import Path
 
-from benchmarks.replay import mosquitto
+from benchmarks.mosquitto import Mosquitto
 from benchmarks.speed.traffic import Sender, packet, readings
 
 SENSORS = 6
@@ -79,7 +79,8 @@ def time_file_commands(folder: Path, rows: int, with_peer: bool) -> None:
 
 
 def time_discover(folder: Path, topics: int) -> None:
-    with mosquitto() as port:
+    with Mosquitto() as broker:
+        port = broker.port
         messages = [packet(b"site/%d" % at, b'{"temperature": 21.5}') for at in range(topics)]
         sender = Sender(port)
         traffic = threading.Thread(target=sender.stream, args=(messages, 10_000, 4))

@@ -94,6 +94,6 @@ def evaluate_hedged(
         log_probabilities = network(torch.from_numpy(readings))
         probabilities = (network.alphas @ log_probabilities.detach().exp()).numpy()
         frame = Frame(row, sample.snapshot.time, Inputs(readings, unused))
-        yield sample, Prediction(frame, int(probabilities.argmax()), probabilities, row)
+        yield sample, Prediction(frame, spec.classes[probabilities.argmax()], probabilities, row)
         if sample.label is not None:
             network.learn(log_probabilities, spec.classes.index(sample.label))

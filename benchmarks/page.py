@@ -22,8 +22,8 @@ import psutil
 from edge_runtime.config.load import load_config
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import Config
-from edge_runtime.core.layout import FrameLayout
-from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.core.model_engine import ModelEngine
+from edge_runtime.core.stored_frame import StoredFrame, pack
 from edge_runtime.gateway.client import connected
 from edge_runtime.harness.broker import embedded_broker, free_port
 from edge_runtime.harness.live.child import running_gateway
@@ -31,7 +31,6 @@ from edge_runtime.learning.training import train
 from edge_runtime.sensing.frames import row_snapshot
 from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.frame_writer import FrameWriter
-from edge_runtime.store.packing import StoredFrame, pack
 from edge_runtime.web.views import QUERIES, SPANS
 
 DAY = 86400.0
@@ -57,14 +56,15 @@ def prepare(config: Config, frames: int) -> None:
     names = [model.spec.classes[int(row[0] > 0)] for row in rows]
     samples = [Sample(row_snapshot(rows[at], at), name, name) for at, name in enumerate(names)]
     train(config, model, samples, lambda count: None)
-    pipeline, layout, began = Pipeline(model.spec), FrameLayout.of(model.spec), time.time() - DAY
+    engine, began = ModelEngine(model), time.time() - DAY
     rows[random.random(rows.shape) < 0.2] = np.nan
-    packed = [pack(pipeline.frame(row_snapshot(row, 0)).inputs) for row in rows]
+    packed = [pack(engine.frame(row_snapshot(row, 0)).inputs) for row in rows]
     log = StateFolder(config.state_dir).model(model.name).frames()
-    writer = FrameWriter(log, layout, began, model.max_disk)
+    writer = FrameWriter(log, model.max_disk)
+    first_id, layout = log.next_free_id(began), engine.layout
     for at in range(frames):
         uptime, row = at * DAY / frames, at % len(rows)
-        frame_id, moment = writer.first_id + at, began + uptime
+        frame_id, moment = first_id + at, began + uptime
         writer.append(StoredFrame(frame_id, moment, layout, packed[row], names[row], uptime=uptime))
     writer.close()
 

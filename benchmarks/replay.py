@@ -11,53 +11,21 @@ import contextlib
 import io
 import json
 import shutil
-import socket
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.mosquitto import Mosquitto
 from edge_runtime.cli.main import main as edge_runtime
 from edge_runtime.cli.status import read_status
 from edge_runtime.config.load import load_config
-from edge_runtime.harness.broker import HOST, free_port
 from edge_runtime.harness.live.child import running_gateway
 
 FILES = ("datatest.txt", "datatraining.txt", "datatest2.txt")
 SENSORS = ("Temperature", "Humidity", "Light", "CO2", "HumidityRatio")
 TARGET = 0.93  # over the second half
 DRAIN_SECONDS = 60.0
-
-
-@contextlib.contextmanager
-def mosquitto(settings: str = "") -> Iterator[int]:
-    """On loopback, with Mosquitto's defaults apart from `settings`."""
-    port = free_port()
-    with tempfile.NamedTemporaryFile("w") as config:
-        print(
-            f"listener {port} {HOST}",
-            "allow_anonymous true",
-            settings,
-            sep="\n",
-            file=config,
-            flush=True,
-        )
-        yield from _serve(config.name, port)
-
-
-def _serve(config: str, port: int) -> Iterator[int]:
-    process = subprocess.Popen(["mosquitto", "-c", config], stderr=subprocess.DEVNULL)
-    try:
-        while process.poll() is None:
-            with contextlib.suppress(OSError), socket.create_connection((HOST, port)):
-                break
-            time.sleep(0.05)
-        yield port
-    finally:
-        process.terminate()
-        process.wait()
 
 
 def write_config(folder: Path, port: int) -> Path:
@@ -91,7 +59,8 @@ def main() -> int:
     data = args.data / "sensors" if (args.data / "sensors").is_dir() else args.data
     if not shutil.which("mosquitto"):
         parser.error("mosquitto is not on PATH")
-    with tempfile.TemporaryDirectory() as folder, mosquitto() as port:
+    with tempfile.TemporaryDirectory() as folder, Mosquitto() as broker:
+        port = broker.port
         config = write_config(Path(folder), port)
         command = [
             *("simulate", *(str(data / name) for name in FILES), "--config", str(config)),

@@ -20,14 +20,13 @@ import psutil
 from benchmarks.speed.traffic import CLASSES, readings
 from edge_runtime.config.settings import BrokerConfig, ModelConfig, SensorConfig
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.engine import Engine
 from edge_runtime.gateway.housekeeping import Housekeeping
-from edge_runtime.gateway.label_queue import LabelQueue
 from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
 from edge_runtime.learning.training import export_trainer
 from edge_runtime.learning.training_session import TrainingSession
-from edge_runtime.sensing.router import Router
 from edge_runtime.store.folder import StateFolder
 
 DAY, LATE, LABEL_EVERY, SENSORS = 86_400, 3600, 864, 24
@@ -47,40 +46,38 @@ async def soak(path: Path, days: int) -> None:
     second, start, process = 0, time.time(), psutil.Process()
     with patch("time.monotonic", lambda: float(second)), patch("time.time", lambda: start + second):
         problems, folder = Problems(), StateFolder(path).model(config.name)
+        link = SensorLink(BrokerConfig(), "unconnected", problems, Engine(), lambda events: None)
+        model = LiveModel(config, folder, link, problems, ThreadPoolExecutor(1), lambda model: None)
+        housekeeping = Housekeeping(model, problems)
         folder.labels(write=True).close()
-        link = SensorLink(BrokerConfig(), "unconnected", problems, Router(), pause=0)
-        model = LiveModel(config, folder, link, problems)
-        desk = LabelQueue(model, ThreadPoolExecutor(1), problems, lambda: None)
-        keeper, course = (
-            Housekeeping(desk, problems),
-            TrainingSession(folder, config.spec, config.max_disk, export_trainer),
-        )
+        session = TrainingSession(folder, config.spec, config.max_disk, export_trainer)
         written = process.io_counters().write_bytes
         print("day  memory MB  disk MB  written MB  labels")
         for second in range(1, days * DAY + 1):
-            for sensor, value in zip(model.sensors, rows[second % len(rows)], strict=True):
+            for sensor, value in zip(model.engine.sensors, rows[second % len(rows)], strict=True):
                 sensor.take(value, second, start + second)
-            model.serve_frame()
+            model.tick()
             if second % 2 == 0:
-                await keeper.tidy()
+                await housekeeping.tidy()
             if second % LABEL_EVERY == 0 and second > LATE:
                 truth = truths[(second - LATE) % len(rows)]
-                desk.receive(
+                model.take_label(
                     b'{"time": %f, "label": "%s"}' % (start + second - LATE, truth.encode()), None
                 )
-                await desk.commit()
-                course.study()
-                course.finish()
-                course.save()
+                await model.labels.commit()
+                session.learn_pending()
+                session.finish()
+                session.save()
                 await model.versions.refresh()
             if second % DAY == 0:
-                await desk.refresh_summary()
+                await model.labels.refresh_summary()
+                learned = model.labels.summary["labels_learned"]
                 before, written = written, process.io_counters().write_bytes
                 disk = sum(file.stat().st_size for file in path.rglob("*"))
                 print(
                     f"{second // DAY:3}  {process.memory_info().rss / MB:9.1f}  {disk / MB:7.1f}"
-                    f"  {(written - before) / MB:10.1f}  {desk.summary['labels_learned']:6}",
-                    *problems.current.values(),
+                    f"  {(written - before) / MB:10.1f}  {learned:6}",
+                    *problems.messages(),
                     flush=True,
                 )
 

@@ -12,7 +12,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 @pytest.fixture
 def broker(request):
     """A broker on a free loopback `port`: Mosquitto when it is on PATH, else the embedded one."""
-    from tests.support.processes import MOSQUITTO
+    from benchmarks.mosquitto import MOSQUITTO
 
     if MOSQUITTO:
         yield request.getfixturevalue("mosquitto")
@@ -24,10 +24,10 @@ def broker(request):
 
 
 @pytest.fixture
-def mosquitto(tmp_path):
-    from tests.support.processes import MOSQUITTO, Mosquitto
+def mosquitto():
+    from benchmarks.mosquitto import MOSQUITTO, Mosquitto
 
     if not MOSQUITTO:
         pytest.skip("needs mosquitto on PATH")
-    with Mosquitto(tmp_path) as running:
+    with Mosquitto() as running:
         yield running

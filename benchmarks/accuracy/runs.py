@@ -8,10 +8,11 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.accuracy import peers
-from edge_runtime.config.records import Floats, Frame, Inputs, Prediction
+from edge_runtime.config.records import Floats
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.harness.evaluation import Scores, evaluate
+from edge_runtime.harness.evaluation import Evaluation
 from edge_runtime.harness.streams import Stream
+from edge_runtime.tasks.classify.scores import ClassScores
 
 OURS = "edge"
 MEASURES = ("errors", "unanswered", "balanced_accuracy", "log_loss", "calibration_error")
@@ -65,8 +66,8 @@ def answers(
     spec = ModelSpec(
         sensors=sensors, classes=tuple(classes), base=sensors[: stream.base], model=model, seed=seed
     )
-    results = evaluate(stream.samples(classes), spec, stream.label_delay)
-    return (prediction.probabilities for _, prediction in results)
+    results = Evaluation(spec).run(stream.samples(classes), stream.label_delay)
+    return (prediction.output for _, prediction in results)
 
 
 def run(case: Case, learner: str, seed: int, folder: Path) -> dict[str, float]:
@@ -80,12 +81,11 @@ def score(
     given: Iterable[Floats | None], stream: Stream, classes: Sequence[str]
 ) -> dict[str, float]:
     """For every learner alike, no answer counts as the first class, at even odds."""
-    scores, unanswered = Scores(classes), 0
+    scores, unanswered = ClassScores(classes), 0
     even = np.full(len(classes), 1 / len(classes), np.float32)
-    frame = Frame(0, 0.0, Inputs(even, even))  # scoring never looks at it
     for sample, answer in zip(stream.samples(classes), given, strict=True):
         unanswered += answer is None
         odds = even if answer is None else answer
-        scores.add(sample, Prediction(frame, int(odds.argmax()), odds, 0))
+        scores.add(sample.truth, classes[odds.argmax()], odds)
     summary = {**scores.summary(), "unanswered": unanswered}
     return {measure: summary[measure] for measure in MEASURES}

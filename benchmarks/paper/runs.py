@@ -14,7 +14,8 @@ from benchmarks.hedged import evaluate_hedged
 from benchmarks.paper.tables import Experiment
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.harness.evaluation import Scores, evaluate
+from edge_runtime.harness.evaluation import Evaluation
+from edge_runtime.tasks.classify.scores import ClassScores
 
 Figures = dict[str, float]
 Results = dict[Experiment, dict[int, Figures]]  # by seed
@@ -38,10 +39,12 @@ def run(experiment: Experiment, seed: int, folder: Path, progress: Callable[[], 
         learning_rate=experiment.learning_rate,
         copies=experiment.copies,
     )
-    predict_then_learn = evaluate_hedged if experiment.model == "hedged" else evaluate
-    scores = Scores(classes)
-    for sample, prediction in predict_then_learn(stream.samples(classes), spec):
-        scores.add(sample, prediction)
+    samples, scores = stream.samples(classes), ClassScores(classes)
+    is_hedged = experiment.model == "hedged"
+    for sample, prediction in (
+        evaluate_hedged(samples, spec) if is_hedged else Evaluation(spec).run(samples)
+    ):
+        scores.add(sample.truth, prediction.answer, prediction.output)
         progress()
     summary = scores.summary()
     rows, right = summary["rows"], summary["rows"] - summary["errors"]

@@ -17,7 +17,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from tqdm import tqdm
 
-from benchmarks.replay import mosquitto
+from benchmarks.mosquitto import Mosquitto
 from benchmarks.speed import measures
 from benchmarks.speed.measures import Figures
 from benchmarks.speed.rig import OURS, RIVER, TORCH
@@ -69,7 +69,8 @@ class Table:
 
     def latency(self) -> Iterator[Row]:
         yield from self._latency(self._port, "")
-        with mosquitto("set_tcp_nodelay true") as port:
+        with Mosquitto("allow_anonymous true\nset_tcp_nodelay true") as broker:
+            port = broker.port
             yield from self._latency(port, ", broker without Nagle")
 
     def _latency(self, port: int, note: str) -> Iterator[Row]:
@@ -155,7 +156,8 @@ def main() -> None:
     parser.add_argument("--only", default=",".join(parts), help="default: %(default)s")
     args = parser.parse_args()
     print("| median (range) | edge-runtime | A | B | target |\n|---|---|---|---|---|")
-    with mosquitto() as port:
+    with Mosquitto() as broker:
+        port = broker.port
         table = Table(port, args.repeats, args.seconds)
         for part in args.only.split(","):
             for what, *samples, verdict in getattr(table, part)():

@@ -14,14 +14,12 @@ from benchmarks.speed.rig import OURS, TIMER, TORCH, TRIGGER, Rig, rig, wait_unt
 from benchmarks.speed.traffic import CLASSES, packets, readings
 from edge_runtime.config.load import load_config
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import FrameLayout
-from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.core.model_engine import ModelEngine
+from edge_runtime.core.stored_frame import Labelled, StoredFrame, pack
 from edge_runtime.harness.broker import free_port
 from edge_runtime.learning.online import OnlineModel
 from edge_runtime.sensing.frames import row_snapshot
 from edge_runtime.store.folder import StateFolder
-from edge_runtime.store.labels import Labelled
-from edge_runtime.store.packing import StoredFrame, pack
 
 Figures = dict[str, float]
 TAUGHT = 1000  # labels that every contender has learned before it is timed
@@ -113,10 +111,10 @@ def frame_to_probabilities(kind: str, sensors: int = 24) -> Figures:
     names = [f"s{at}" for at in range(sensors)]
     if kind == OURS:
         model = OnlineModel(ModelSpec(sensors=tuple(names), classes=tuple(CLASSES)))
-        frames = [model.pipeline.frame(row_snapshot(row, 0)) for row in values]
+        frames = [model.engine.frame(row_snapshot(row, 0)) for row in values]
         for frame, truth in zip(frames[:300], truths, strict=False):
-            model.learn(frame, CLASSES.index(truth))
-        return {"us": _microseconds_each(model.pipeline.predict, frames)}
+            model.learn(frame, truth)
+        return {"us": _microseconds_each(model.engine.predict, frames)}
     peer = MODELS[kind](names, CLASSES)
     rows = [dict(zip(names, row.tolist(), strict=True)) for row in values]
     for row, truth in zip(rows[:300], truths, strict=False):
@@ -178,9 +176,11 @@ def _start_taught(contender: Rig, frames: str, labels: int, extra: str = "") -> 
 def _store_labels(contender: Rig, count: int) -> None:
     config = load_config(contender.config)
     values, truths = readings(count, contender.sensors)
-    pipeline, layout = Pipeline(config.models[0].spec, 1), FrameLayout.of(config.models[0].spec)
-    frames = (pipeline.frame(row_snapshot(row, 0)) for row in values)
-    stored = [StoredFrame(id_, 0, layout, pack(inputs), CLASSES[0]) for id_, _, inputs in frames]
+    engine = ModelEngine(config.models[0])
+    stored = [
+        StoredFrame(id_, time, engine.layout, pack(inputs), CLASSES[0], step=step)
+        for id_, time, inputs, step in map(engine.frame, map(row_snapshot, values, range(count)))
+    ]
     for model in config.models:
         folder = StateFolder(config.state_dir).model(model.name)
         with folder.labels(write=True) as labels, labels.transaction():

@@ -59,11 +59,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _watch(config: Config, seconds: float, live: bool) -> tuple[Probes, Survey]:
-    probes = {
-        (model.name, sensor.name): Probe(sensor)
-        for model in config.models
-        for sensor in (*model.sensors, *([model.label_from.sensor] if model.label_from else []))
-    }
+    probes: Probes = {}
+    for model in config.models:
+        probes |= {(model.name, sensor.name): Probe(sensor) for sensor in model.sensors}
+        if device := model.label_from:
+            probes[model.name, device.sensor.name] = Probe(device.sensor, held=device.hold)
     router, survey = Router([model.label_topic for model in config.models]), Survey()
     for probe in probes.values():
         router.add(probe)

@@ -99,15 +99,15 @@ def _watch(args: argparse.Namespace, config: Config, gateway: Child) -> dict[str
         figures["seconds"] = round(time.monotonic() - start, 1)
         figures["predictions"] = tally.frames
         figures["unanswered"] = tally.unanswered
-        figures["accuracy"] = tally.accuracy(last=WINDOW)
-        figures["baseline_accuracy"] = tally.accuracy("majority", last=WINDOW)
+        recent = tally.accuracies(last=WINDOW)
+        figures["accuracy"], figures["baseline_accuracy"] = recent["model"], recent["majority"]
 
     with (
         suppress(KeyboardInterrupt),
         connected(config.broker) as client,
         DemoView(Console(stderr=args.json), names, page, WINDOW) as view,
     ):
-        player = Player(client, PayloadEncoder(model.sensors).encode, model, speed=math.inf)
+        player = Player(client, PayloadEncoder(model.sensors).encode, model, math.inf, tally.teach)
         for step, answer in player.play(steps, args.seconds):
             tally.add(step, answer)
             measure()

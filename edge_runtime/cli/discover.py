@@ -22,7 +22,7 @@ from edge_runtime.discovery.config_text import (
     toml,
 )
 from edge_runtime.discovery.label_device import take_labels_from
-from edge_runtime.discovery.listening import Subscription, listen
+from edge_runtime.discovery.listening import NAME_TOPICS, Subscription, listen
 from edge_runtime.discovery.proposal import OVER_LIMIT, Proposal, propose
 from edge_runtime.discovery.survey import Survey
 from edge_runtime.sensing.wording import printable
@@ -65,6 +65,8 @@ def run(args: argparse.Namespace) -> int:
     summary = ", ".join(f"{reason} ({count:,})" for reason, count in left_out.most_common())
     if not proposal.chosen:
         heard = f"Left out: {summary}; --all keeps more." if summary else "Nothing was published."
+        if not survey.topics and "#" in filters:
+            heard = f"Nothing arrived, as when the broker denies # in silence. {NAME_TOPICS}"
         raise InputError(
             f"found no readings, so wrote no config. {heard} Check --topic and what this login "
             "may read, or listen longer with --seconds: Tasmota reports every 300."

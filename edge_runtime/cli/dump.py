@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config, secrets=False)
     model = pick_model(config, args.model)
-    folder = StateFolder(config.state_dir).model(model.name)
+    folder = StateFolder(config.state_dir).model_for(model)
     count = 0
     with csv_writer(args.output, dump_header(model), [args.config, folder.labels_path]) as write:
         try:

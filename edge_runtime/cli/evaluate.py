@@ -22,8 +22,10 @@ from edge_runtime.datafiles.output import csv_writer, time_cell
 from edge_runtime.datafiles.progress import progress
 from edge_runtime.datafiles.samples import DataFiles
 from edge_runtime.datafiles.selection import required
-from edge_runtime.harness.evaluation import Scores, evaluate
+from edge_runtime.harness.evaluation import Evaluation
 from edge_runtime.sensing.wording import printable
+from edge_runtime.tasks import task_for
+from edge_runtime.tasks.task import Task
 
 OnPrediction = Callable[[Sample, Prediction], object]
 
@@ -53,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--name picks a model of a config. Add --config.")
     model = pick_model(load_config(args.config, secrets=False), args.name) if args.config else None
     args.seed = (model.spec.seed if model else 0) if args.seed is None else args.seed
-    history = file_options.open_from(args, args.files, model)
+    history = file_options.open_from(args, args.files, model, as_live=model is not None)
     file_options.print_columns(history.report())
     file_options.require_labels(history, args)
     spec = _spec(args, history, model)
@@ -64,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         recipe = {"model": spec.model, "preset": spec.preset, "classes": spec.classes}
         return {**recipe, "columns": report}
 
-    with _prediction_writer(args, history) as write:
+    with _prediction_writer(args, history, task_for(spec)) as write:
         if wants_faults(args):
             return run_with_faults(
                 args,
@@ -75,12 +77,11 @@ def run(args: argparse.Namespace) -> int:
                 on_prediction=write,
                 extra=details,
             )
-        scores = Scores(spec.classes, args.label_delay)
+        evaluation = Evaluation(spec)
         samples = progress("scoring", "rows", history.samples(), history.length)
-        for sample, prediction in evaluate(samples, spec, args.label_delay):
-            scores.add(sample, prediction)
+        for sample, prediction in evaluation.run(samples, args.label_delay):
             write(sample, prediction)
-        result = {**scores.summary(), **details()}
+        result = {**evaluation.scores.summary(), **details()}
         if not result["scored"]:
             raise InputError(file_options.no_labelled_frames(history))
     print(json.dumps(result) if args.json else _text(result))
@@ -99,28 +100,32 @@ def _spec(args: argparse.Namespace, history: DataFiles, model: ModelConfig | Non
     chosen = {required(name, inputs, "--base") for name in file_options.listed(args.base)}
     base = tuple(name for sensor in inputs if sensor in chosen for name in inputs[sensor])
     spec = replace(spec, **given(model=args.model, preset=args.preset, base=base or None))
-    if spec.model != "hapnet-pu" and any(sensor.max_length for sensor in history.sensors):
+    if not spec.adapter.takes_lists and any(sensor.max_length for sensor in history.sensors):
         raise InputError("--model: a sensor that is a list needs hapnet-pu.")
     return replace(spec, seed=args.seed)
 
 
 @contextmanager
-def _prediction_writer(args: argparse.Namespace, history: DataFiles) -> Iterator[OnPrediction]:
+def _prediction_writer(
+    args: argparse.Namespace, history: DataFiles, task: Task
+) -> Iterator[OnPrediction]:
     if args.predictions is None:
         yield lambda sample, prediction: None
         return
     sources = [*args.files, *filter(None, (args.labels, args.config))]
     header = ["row", *["time"] * history.is_timed, "prediction", "label", "confidence"]
-    cells, rows = [as_text(name) for name in history.classes], count(1)
+    rows = count(1)
 
     def write(sample: Sample, prediction: Prediction) -> None:
-        label, probabilities = prediction.label, prediction.probabilities
+        answer, output = prediction.answer, prediction.output
         start = [str(next(rows)), *([time_cell(sample.snapshot.time)] if history.is_timed else [])]
-        truth = as_text(sample.truth or "")
-        if label is None or probabilities is None:
+        truth = as_text(str(sample.truth or ""))
+        if answer is None or output is None:
             write_row([*start, "", truth, ""])
         else:
-            write_row([*start, cells[label], truth, f"{probabilities[label]:.4f}"])
+            write_row(
+                [*start, as_text(str(answer)), truth, f"{task.confidence(output, answer):.4f}"]
+            )
 
     with csv_writer(args.predictions, header, sources) as write_row:
         yield write

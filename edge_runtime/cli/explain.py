@@ -3,11 +3,11 @@ import json
 
 from edge_runtime.cli.state_options import add_model_arguments, moment, open_model
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.times import format_moment
 from edge_runtime.core.explain import explain
-from edge_runtime.core.layout import FrameLayout
-from edge_runtime.store.join import reach
-from edge_runtime.store.loading import load_served
+from edge_runtime.core.join import reach
+from edge_runtime.store.loading import load_newest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     state, model = open_model(args)
-    folder = state.model(model.name)
-    served, frames = load_served(folder.versions, model.spec), folder.frames()
+    folder = state.model_for(model)
+    (_, served, objection, _), frames = load_newest(folder, model), folder.frames()
+    if objection:
+        raise InputError(f"{model.name}: {objection}")
     if served is None:
         raise InputError(f"{model.name} has learned nothing yet. Send it some labels.")
     if args.time is not None:
@@ -31,17 +33,16 @@ def run(args: argparse.Namespace) -> None:
     if stored is None:
         raise InputError(f"{model.name} has no such frame. Frames are kept for `label_window`.")
     inputs = stored.inputs_for(FrameLayout.of(model.spec))
-    index, influence = explain(served, model.sensors, inputs)
-    label = model.spec.classes[index]
+    label, influence = explain(served, model, inputs)
     if args.json:
-        about = {"id": stored.id, "time": stored.time, "served": stored.served}
+        about = {"id": stored.id, "time": stored.time, "served": stored.answer}
         print(
             json.dumps(
                 {**about, "label": label, "model_version": served.version, "influence": influence}
             )
         )
         return
-    print(f"At {format_moment(stored.time)}, {stored.served or 'no answer'} was served.")
+    print(f"At {format_moment(stored.time)}, {stored.answer or 'no answer'} was served.")
     print(f"Version {served.version} says {label}. Each sensor adds to that probability:")
     for name, fall in influence.items():
         print(f"  {fall:+7.1%}  {name}")

@@ -3,7 +3,9 @@ import sys
 from pathlib import Path
 
 from edge_runtime.cli.state_options import add_model_arguments, open_model
+from edge_runtime.store.exchange import can_pass_on
 from edge_runtime.store.files import write_whole
+from edge_runtime.store.orphans import require_fit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,9 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     state, model = open_model(args)
-    folder = state.model(model.name)
+    folder = state.model_for(model)
+    require_fit(folder, model)
     version = folder.versions.newest()
-    if version is not None and version.graph and not version.weights:  # imported, and as it came
+    if version is not None and can_pass_on(version):
         content = version.graph
     else:
         from edge_runtime.learning.training import export_version  # loads torch

@@ -18,9 +18,9 @@ def run(args: argparse.Namespace) -> None:
     if args.file.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{args.file}: larger than the {MAX_FILE_BYTES:,} bytes allowed.")
     state.prepare()
-    folder = state.model(model.name)
+    folder = state.model_for(model)
     try:
-        version = import_model(folder, model.spec, args.file.read_bytes())
+        version = import_model(folder, model, args.file.read_bytes())
     except InputError as error:
         raise InputError(f"{args.file}: {error}") from None
     folder.versions.prune(int(model.max_disk * VERSIONS_SHARE))

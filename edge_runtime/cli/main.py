@@ -5,6 +5,7 @@ import importlib
 import io
 import logging
 import os
+import sqlite3
 import sys
 from collections.abc import Sequence
 
@@ -50,6 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         extra = EXTRAS[error.name]
         return _fail(f"this needs {error.name}: install edge-runtime with its `{extra}` extra.")
+    except sqlite3.Error as error:
+        return _fail(
+            f"cannot use the stored labels: {error}. `run` and `train` rescue damaged ones."
+        )
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as after `| head`
         return 141

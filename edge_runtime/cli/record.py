@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from tqdm import tqdm
 
 from edge_runtime.cli.broker_options import add_broker_options, broker_from
 from edge_runtime.cli.listen_options import add_seconds, add_topics, check_output, filters_from
-from edge_runtime.datafiles.recording import RecordedMessage, write_message
+from edge_runtime.datafiles.recording import GAP_TOPIC, RecordedMessage, write_message
 from edge_runtime.discovery.listening import Subscription, listen
 from edge_runtime.gateway.client import connected
 from edge_runtime.sensing.documents import MAX_PAYLOAD, TOO_LARGE
@@ -42,11 +43,14 @@ def run(args: argparse.Namespace) -> int:
                 write_message(file, message)
                 counts["written"] += 1
 
+        def mark_gap() -> None:
+            write_message(file, RecordedMessage(time.time(), GAP_TOPIC, b"lost the broker"))
+
         def on_tick(_elapsed: float) -> None:
             file.flush()
             progress.update(counts["written"] - progress.n)
 
-        listen(broker, [Subscription(filters, write)], args.seconds, on_tick)
+        listen(broker, [Subscription(filters, write, on_gap=mark_gap)], args.seconds, on_tick)
     print(f"Recorded {counts['written']:,} messages to {args.output}.")
     if counts["skipped"]:
         print(f"Skipped {counts['skipped']:,}: {TOO_LARGE.reason}.", file=sys.stderr)

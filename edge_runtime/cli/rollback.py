@@ -1,7 +1,9 @@
 import argparse
 
-from edge_runtime.cli.state_options import add_model_arguments, moment, open_model
+from edge_runtime.cli.state_options import add_model_arguments, moment, open_despite_mistakes
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.load import pick_name
+from edge_runtime.config.settings import Config
 from edge_runtime.config.times import format_moment
 from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.folder import VERSIONS_SHARE, ModelFolder
@@ -24,20 +26,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    state, model = open_model(args)
-    folder = state.model(model.name)
+    state, config = open_despite_mistakes(args.config)
+    models = {each.name: each for each in config.models} if isinstance(config, Config) else {}
+    name = pick_name(list(models) or state.model_names(), args.model)
+    folder = state.model(name)
     if args.list:
         for each in list_versions(folder.versions):
             target = f" to {each['restores']}" if each["restores"] else ""
             print(f"{each['version']:8}  {format_moment(each['time'])}  {each['origin']}{target}")
         return
+    if state.path.exists():
+        state.prepare()
     if args.withdraw:
         ask_gateway(state)  # labels that it still holds in memory must be withdrawn too
-        print(f"{model.name}: {_withdraw(folder, *args.withdraw)}")
+        print(f"{name}: {_withdraw(folder, *args.withdraw)}")
     else:
         source, number = roll_back(folder, args.to)
-        print(f"{model.name}: version {source} is back, as version {number}.")
-    folder.versions.prune(int(model.max_disk * VERSIONS_SHARE))
+        print(f"{name}: version {source} is back, as version {number}.")
+    if name in models:
+        folder.versions.prune(int(models[name].max_disk * VERSIONS_SHARE))
     ask_gateway(state)
 
 

@@ -1,13 +1,16 @@
 import argparse
 import asyncio
+import signal
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from edge_runtime.config.load import load_config
 from edge_runtime.config.settings import Config
 from edge_runtime.gateway.app import Gateway
 from edge_runtime.gateway.home_assistant import attach_home_assistant
+from edge_runtime.gateway.service import serve
 from edge_runtime.store.folder import StateFolder
 
 SWITCH_INTERVAL = 0.0001  # the longest that a busy helper thread may hold up a prediction
@@ -18,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until it can be acted on
     config = load_config(args.config)
     state = StateFolder(config.state_dir)
     state.path.mkdir(parents=True, exist_ok=True)
@@ -27,14 +31,14 @@ def run(args: argparse.Namespace) -> int:
         with suppress(OSError):
             state.prepare()
         try:
-            asyncio.run(_serve(config, state))
+            asyncio.run(serve(args.config, config, partial(_build, state=state)))
         except OSError as error:  # not status 2, after which a service manager would not restart
             print(f"error: {error}", file=sys.stderr)
             return 1
     return 0
 
 
-async def _serve(config: Config, state: StateFolder) -> None:
+def _build(config: Config, state: StateFolder) -> Gateway:
     gateway = Gateway(config, state)
     if config.page:
         from edge_runtime.web.server import attach_page  # its libraries take 5 MB
@@ -42,4 +46,4 @@ async def _serve(config: Config, state: StateFolder) -> None:
         attach_page(gateway, config.page)
     if config.home_assistant:
         attach_home_assistant(gateway, config.home_assistant)
-    await gateway.run()
+    return gateway

@@ -82,7 +82,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _rows(args: argparse.Namespace, model: ModelConfig | None) -> Rows:
     if args.files:
-        files = open_from(args, args.files, model)
+        # Rows that are published become messages, which the gateway holds and paces itself.
+        files = open_from(args, args.files, model, as_live=bool(model and args.report))
         print_columns(files.report())
         title = ", ".join(path.name for path in args.files)
         count = min((n for n in (args.rows, files.length) if n is not None), default=None)
@@ -125,12 +126,14 @@ def _publish(
         encoder, count = PayloadEncoder(rows.sensors, model.trigger if model else ()), rows.length
         tally = Tally(rows.classes, every_row_counts=bool(model and model.trigger))
     with connected(broker) as client, suppress(KeyboardInterrupt):  # Ctrl-C still gets its result
-        player = Player(client, encoder.encode if encoder else encode_raw, model, args.speed)
+        encode = encoder.encode if encoder else encode_raw
+        player = Player(client, encode, model, args.speed, tally.teach)
         pairs = player.play(steps, args.seconds)
         for step, answer in tqdm(pairs, total=count, leave=False, unit=" rows", disable=None):
             tally.add(step, answer)
     sent = {"messages": player.messages, "labels": player.labels}
-    return {**sent, **tally.summary(), **fault_options.verdict(args, tally.accuracy())}
+    summary = tally.summary()
+    return {**sent, **summary, **fault_options.verdict(args, summary["accuracy"])}
 
 
 def _with_nulls(steps: Iterable[Step], names: Sequence[str]) -> Iterator[Step]:

@@ -1,10 +1,12 @@
 """The arguments of commands that work on one model's stored state."""
 
 import argparse
+import sys
 from pathlib import Path
 
-from edge_runtime.config.load import load_config, pick_model
-from edge_runtime.config.settings import ModelConfig
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.load import find_state_dir, load_config, pick_model
+from edge_runtime.config.settings import Config, ModelConfig
 from edge_runtime.config.times import parse_moment
 from edge_runtime.store.folder import StateFolder
 
@@ -17,6 +19,19 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def open_model(args: argparse.Namespace) -> tuple[StateFolder, ModelConfig]:
     config = load_config(args.config, secrets=False)
     return StateFolder(config.state_dir), pick_model(config, args.model)
+
+
+def open_despite_mistakes(path: Path) -> tuple[StateFolder, Config | InputError]:
+    """For commands that are needed most when something is wrong, and need only the state."""
+    try:
+        config = load_config(path, secrets=False)
+    except InputError as error:
+        state_dir = find_state_dir(path)
+        if state_dir is None or not (state := StateFolder(state_dir)).model_names():
+            raise
+        print(f"warning: {error}", file=sys.stderr)
+        return state, error
+    return StateFolder(config.state_dir), config
 
 
 def moment(text: str) -> float:

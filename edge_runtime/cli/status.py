@@ -3,8 +3,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from edge_runtime.cli.state_options import open_despite_mistakes
 from edge_runtime.config.durations import format_duration
-from edge_runtime.config.load import load_config
+from edge_runtime.config.errors import InputError
 from edge_runtime.config.settings import Config
 from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.folder import StateFolder
@@ -17,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    status = read_status(load_config(args.config, secrets=False))
+    state, config = open_despite_mistakes(args.config)
+    status = _read(state, config)
     if args.json:
         print(json.dumps(status))
         return
@@ -25,18 +27,32 @@ def run(args: argparse.Namespace) -> None:
         print(f"{status['gateway']} is running, {'' if status['connected'] else 'not '}connected.")
     else:
         print("No gateway answers on this state folder.")
+    if status.get("config_differs"):
+        remedy = "Mend it, and then reload" if status["config_error"] else "To apply it, reload"
+        how = "`sudo systemctl reload edge-runtime`, or send the gateway SIGHUP"
+        print(f"{args.config} differs from the config that is running. {remedy}: {how}.")
     for name, model in status["models"].items():
         print(f"\n{name}", *_lines(model), sep="\n  ")
 
 
 def read_status(config: Config) -> dict[str, Any]:
-    state = StateFolder(config.state_dir)
+    return _read(StateFolder(config.state_dir), config)
+
+
+def _read(state: StateFolder, config: Config | InputError) -> dict[str, Any]:
     status = ask_gateway(state) or {"running": False, "models": {}}
-    for model in config.models:
-        folder = state.model(model.name)
-        if model.name not in status["models"]:
-            status["models"][model.name] = stored_status(folder, model.spec)
-        status["models"][model.name]["damaged_files"] = folder.damaged()
+    status["config_error"] = None if isinstance(config, Config) else str(config)
+    if running := status.pop("config_digest", None):
+        status["config_differs"] = not isinstance(config, Config) or running != config.digest
+    models = status["models"]
+    if isinstance(config, Config):
+        for model in (each for each in config.models if each.name not in models):
+            models[model.name] = stored_status(state.model_for(model), model)
+    elif not models:
+        models |= {name: stored_status(state.model(name), None) for name in state.model_names()}
+    for name, model_status in models.items():
+        shared = [f"../../{file}" for file in state.damaged()]
+        model_status["damaged_files"] = state.model(name).damaged() + shared
     return status
 
 
@@ -57,6 +73,7 @@ def _lines(model: dict[str, Any]) -> list[str]:
     width = max(map(len, sensors), default=0)
     lines += [f"{name:{width}}  {_sensor_text(sensor)}" for name, sensor in sensors.items()]
     lines += [f"PROBLEM: {problem}" for problem in model["problems"]]
+    lines += [f"on record: {loss}" for loss in model.get("losses", ())]
     return lines + [f"set aside as damaged: {file}" for file in model["damaged_files"]]
 
 

@@ -1,4 +1,4 @@
-"""`edge-runtime train`: learn history files, and the labels already stored, into the state."""
+"""`edge-runtime train`: learn data files, and the labels already stored, into the state."""
 
 import argparse
 import json
@@ -12,7 +12,7 @@ import numpy as np
 from edge_runtime.cli import file_options
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
-from edge_runtime.config.records import Sample
+from edge_runtime.config.records import Sample, Target
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.datafiles.progress import progress
 from edge_runtime.datafiles.samples import DataFiles
@@ -33,13 +33,14 @@ def run(args: argparse.Namespace) -> int:
     config = load_config(args.config, secrets=False)
     model = pick_model(config, args.model)
     samples: Iterable[Sample] = ()
+    spacing = 0.0
     result: dict[str, Any] = {"model": model.name}
     if args.files:
         history = file_options.open_from(args, args.files, model, as_live=True)
         file_options.print_columns(history.report())
         file_options.require_labels(history, args)
         result |= _rehearse(history, model)
-        samples = history.samples()
+        samples, spacing = history.samples(), history.step or 0.0
     elif args.labels or args.label or args.dry_run:
         raise InputError(
             "--label, --labels and --dry-run need a FILE of readings. For frames that the "
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         from edge_runtime.learning.training import train  # loads torch
 
         with progress("learning", "labels") as bar:
-            result |= train(config, model, samples, bar.update)
+            result |= train(config, model, samples, bar.update, spacing)
         ask_gateway(StateFolder(config.state_dir))  # one that is running takes up the new version
     print(json.dumps(result) if args.json else _text(result))
     return 0
@@ -59,8 +60,8 @@ def _rehearse(history: DataFiles, model: ModelConfig) -> dict[str, Any]:
     """Makes every frame once, so that a fault in the last row is found before any is stored."""
     samples = progress("checking", "frames", history.samples(), history.length)
     frames, has_readings = 0, False
-    labels: Counter[str] = Counter()
-    for snapshot, _, label in samples:
+    labels: Counter[Target] = Counter()
+    for snapshot, _, label, *_ in samples:
         frames += 1
         if label is not None:
             labels[label] += 1

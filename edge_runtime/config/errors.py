@@ -8,6 +8,14 @@ class InputError(ValueError):
     """The user's config, file or argument is wrong. The message names the place and the fix."""
 
 
+class LabelRefused(Exception):
+    """A label that cannot be used. `kind` is what it is counted under."""
+
+    def __init__(self, kind: str, explanation: str) -> None:
+        super().__init__(explanation)
+        self.kind = kind
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or lists them when none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}

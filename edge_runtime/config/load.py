@@ -1,8 +1,14 @@
 """Reading a config file. Whatever is wrong with it raises one InputError."""
 
+import difflib
+import hashlib
 import ipaddress
+import json
 import os
 import re
+import tomllib
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from edge_runtime.config.errors import InputError, suggest
@@ -31,8 +37,10 @@ def load_config(path: Path | str, *, secrets: bool = True) -> Config:
     name = table.text("name")
     if name is not None:
         _check_name(table, "name", name)
+    settings = json.dumps(table.values, default=str)
     return Config(
-        state_dir=table.path("state_dir") or table.file.absolute().parent / "state",
+        digest=hashlib.sha256(settings.encode()).hexdigest(),
+        state_dir=_state_dir(table),
         name=name,
         broker=_broker(table.table("broker"), secrets),
         models=_models(table),
@@ -42,13 +50,37 @@ def load_config(path: Path | str, *, secrets: bool = True) -> Config:
     )
 
 
+def find_state_dir(path: Path) -> Path | None:
+    """Where a config with a mistake in it keeps its state. None if the mistake may be there."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeDecodeError):
+        return None
+    for line in takewhile(lambda line: not line.lstrip().startswith("["), lines):
+        key = re.match(r"\W*(\w*)", line.partition("#")[0])
+        if key and difflib.get_close_matches(key[1].lower(), ["state_dir"]):
+            try:
+                return TomlTable(tomllib.loads(line), path).path("state_dir")
+            except ValueError:
+                return None
+    return _state_dir(TomlTable({}, path))
+
+
 def pick_model(config: Config, name: str | None) -> ModelConfig:
     by_name = {model.name: model for model in config.models}
-    if name is None and len(by_name) > 1:
-        raise InputError(f"the config has several models. Add --model {' or '.join(by_name)}.")
-    if name is not None and name not in by_name:
-        raise InputError(f"the config has no model {name!r}. {suggest(name, by_name)}")
-    return config.models[0] if name is None else by_name[name]
+    return by_name[pick_name(list(by_name), name)]
+
+
+def pick_name(models: Sequence[str], name: str | None) -> str:
+    if name is None and len(models) > 1:
+        raise InputError(f"the config has several models. Add --model {' or '.join(models)}.")
+    if name is not None and name not in models:
+        raise InputError(f"the config has no model {name!r}. {suggest(name, models)}")
+    return name or models[0]
+
+
+def _state_dir(table: TomlTable) -> Path:
+    return table.path("state_dir") or table.file.absolute().parent / "state"
 
 
 def _models(root: TomlTable) -> tuple[ModelConfig, ...]:

@@ -6,7 +6,7 @@ from edge_runtime.config.durations import parse_size
 from edge_runtime.config.errors import suggest
 from edge_runtime.config.load_sensor import load_label_device, load_sensor, load_topic
 from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS, ModelConfig, SensorConfig
-from edge_runtime.config.spec import MODELS, PRESETS, RECURRENT_CELLS, ModelSpec
+from edge_runtime.config.spec import MODELS, PRESETS, RECURRENT_CELLS, TASKS, ModelSpec
 from edge_runtime.config.table import TomlTable, given
 from edge_runtime.config.topics import has_wildcard
 
@@ -15,8 +15,9 @@ SHORTEST_EVERY = 0.01
 SMALLEST_DISK = 1_000_000
 _PAPER_KEYS = ("blocks", "dropout", "learning_rate", "copies", "recurrent")
 _KEYS = (
-    *("classes", "sensors", "model", "preset", "every", "trigger", "seed", "favour_rare"),
+    *("task", "classes", "sensors", "model", "preset", "every", "trigger", "seed", "favour_rare"),
     *("label_topic", "label_window", "label_from", "debounce", "max_disk", *_PAPER_KEYS),
+    *("renamed", "dropped"),
 )
 
 
@@ -49,12 +50,32 @@ def load_model(name: str, table: TomlTable) -> ModelConfig:
         label_from=load_label_device(table.table("label_from"), spec.classes)
         if has_device
         else None,
+        renamed=_renamed(table.table("renamed"), sensors, spec),
         **given(
+            dropped=table.texts("dropped"),
             label_window=table.duration("label_window"),
             debounce=table.whole("debounce", 1, 100_000),
             max_disk=max_disk,
         ),
     )
+
+
+def _renamed(
+    table: TomlTable, sensors: tuple[SensorConfig, ...], spec: ModelSpec
+) -> dict[str, str]:
+    """Former names of classes and inputs, with today's. A sensor stands for all its inputs."""
+    inputs = {sensor.name: sensor.inputs for sensor in sensors}
+    names = [*spec.classes, *inputs, *spec.sensors]
+    renamed = {}
+    for old in table.values:
+        new = table.text(old) or ""
+        if new not in names:
+            table.fail(old, f"{new!r} is no class or sensor of this model. {suggest(new, names)}")
+        if old in (spec.classes if new in spec.classes else (*inputs, *spec.sensors)):
+            table.fail(old, 'is still in use. Write renamed = { former = "present" }.')
+        renamed[old] = new
+        renamed |= {old + name.removeprefix(new): name for name in inputs.get(new, ())}
+    return renamed
 
 
 def _sensors(model: TomlTable) -> tuple[SensorConfig, ...]:
@@ -80,6 +101,7 @@ def _spec(table: TomlTable, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
         base=tuple(name for sensor in sensors if sensor.base for name in sensor.inputs),
         classes=_classes(table),
         **given(
+            task=table.choice("task", TASKS),
             model=table.choice("model", MODELS),
             preset=table.choice("preset", PRESETS),
             seed=table.whole("seed", 0, 2**31),
@@ -97,7 +119,7 @@ def _spec(table: TomlTable, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
     if spec.favour_rare and spec.preset != "edge":
         table.fail("favour_rare", 'needs preset = "edge".')
     has_list = any(sensor.max_length for sensor in sensors)
-    if has_list and (spec.model != "hapnet-pu" or len(sensors) > 1):
+    if has_list and (not spec.adapter.takes_lists or len(sensors) > 1):
         table.fail("sensors", 'a list must be the only sensor, and needs model = "hapnet-pu".')
     return spec
 

@@ -53,6 +53,14 @@ def load_topic(table: TomlTable, key: str) -> str | None:
     return table.parsed(key, check_filter)
 
 
+def _topics(table: TomlTable, key: str) -> tuple[str, ...]:
+    topics = table.texts(key) or ()
+    try:
+        return tuple(dict.fromkeys(map(check_filter, topics)))
+    except ValueError as error:
+        table.fail(key, str(error))
+
+
 def _source(table: TomlTable) -> dict[str, Any]:
     table.require("topic", '"office/sensor/co2"')
     return given(
@@ -63,7 +71,7 @@ def _source(table: TomlTable) -> dict[str, Any]:
         time_field=table.text("time_field"),
         max_age=table.duration("max_age"),
         on_change=table.flag("on_change"),
-        availability=load_topic(table, "availability"),
+        availability=_topics(table, "availability"),
         column=table.text("column"),
     )
 

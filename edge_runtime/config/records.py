@@ -1,19 +1,20 @@
 """The values that pass between packages.
 
 In every array NaN is the mask: it means "missing", and no other non-finite value occurs.
-Shapes use n for a model's inputs, k for its classes, h for history channels and b for a batch.
+Shapes use n for a model's inputs, k for its outputs, h for history channels and b for a batch.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Arrays = dict[str, NDArray[np.generic]]
+Target = str | float  # what a label or an answer says: a class's name, or a number
 
 
 class Gap(Enum):
@@ -51,6 +52,7 @@ class Snapshot(NamedTuple):
     high: Floats
     seconds: float = 1.0  # since the previous snapshot, by a clock that never jumps
     ticks: float = 1.0  # the same span in frame periods: 1 unless frames were skipped
+    for_label: bool = False  # taken between two frames, so it leaves no mark on the history
 
 
 class Inputs(NamedTuple):
@@ -64,42 +66,50 @@ class Frame(NamedTuple):
     id: int
     time: float
     inputs: Inputs
+    step: int = 0  # how many frames came before it in its stream
 
 
 class Prediction(NamedTuple):
     frame: Frame
-    label: int | None  # an index into the model's classes
-    probabilities: Floats | None  # [k]
+    answer: Target | None
+    output: Floats | None  # [k] the network's, from which the task made the answer
     model_version: int
-    reason: str | None = None  # why there is no label
+    reason: str | None = None  # why there is no answer
 
 
 @dataclass(frozen=True, slots=True)
 class Label:
-    """A class for the frame `id`, the frame nearest `time`, or the frames in `span`."""
+    """The truth about the frame `id`, the frame nearest `time`, or the frames in `span`."""
 
-    name: str
+    target: Target
     id: int | None = None
     time: float | None = None
     span: tuple[float, float] | None = None
-    retained: bool = False  # possibly an old message, so it never corrects another label
+    corrects: bool = True  # whether it may replace a label that the frame has, or once had
+
+    @property
+    def is_bare(self) -> bool:
+        return self.id is None and self.time is None and self.span is None
 
 
 class Examples(NamedTuple):
     """Labelled frames, in the order in which their labels arrived."""
 
-    ids: NDArray[np.int64]  # [b] an id seen before is a correction
+    numbers: NDArray[np.int64]  # [b] they rise, and one that was seen before is a correction
     inputs: Inputs
-    targets: NDArray[np.int64]  # [b]
+    targets: NDArray[Any]  # [b] as the task encodes them
     weights: Floats  # [b] 1, or less for frames that share one long range label
+    steps: NDArray[np.int64]  # [b] each frame's `step`
 
 
 class Sample(NamedTuple):
     """One step of an offline stream."""
 
     snapshot: Snapshot
-    truth: str | None  # what the prediction is scored against
-    label: str | None  # what the model is taught: the truth, unless labels are sparse or wrong
+    truth: Target | None  # what the prediction is scored against
+    label: Target | None  # what the model is taught: the truth, unless labels are sparse or wrong
+    weight: float = 1.0
+    origin: str = ""  # a digest of the file that it was read from
 
 
 def stack(frames: Sequence[Inputs]) -> Inputs:

@@ -28,7 +28,7 @@ class SensorConfig:
     max_length: int | None = None  # set for a topic that carries a list
     max_age: float | None = None
     on_change: bool = False
-    availability: str | None = None
+    availability: tuple[str, ...] = ()  # the device is offline when any of these topics says so
     base: bool = False
     column: str | None = None  # its name in history files, when that is not `name`
 
@@ -41,6 +41,13 @@ class SensorConfig:
         if self.max_length:
             return tuple(f"{self.name}[{slot}]" for slot in range(self.max_length))
         return tuple(f"{self.name}={category}" for category in self.categories) or (self.name,)
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        """Where each input comes from. It stays the same when the sensor is renamed."""
+        address = repr((self.topic, self.field, sorted(self.match.items())))
+        words = [sorted(w for w in self.map if self.map[w] == each) for each in self.categories]
+        return tuple(f"{address} {part}" for part in words or range(len(self.inputs)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +70,14 @@ class ModelConfig:
     label_from: LabelDevice | None = None
     debounce: int = 3
     max_disk: int = 1_000_000_000
+    renamed: Mapping[str, str] = dataclass_field(default_factory=dict)  # former name: today's
+    dropped: tuple[str, ...] = ()  # former names that have no successor
+
+    @classmethod
+    def for_rows(cls, spec: ModelSpec) -> "ModelConfig":
+        """For a model that is given whole rows, and no messages."""
+        sensors = tuple(SensorConfig(name=name) for name in spec.sensors)
+        return cls(name="rows", spec=spec, sensors=sensors)
 
     def topic(self, leaf: str) -> str:
         return f"edge/{self.name}/{leaf}"
@@ -103,3 +118,4 @@ class Config:
     learner: LearnerConfig = LearnerConfig()
     page: PageConfig | None = None
     home_assistant: str | None = None  # the discovery prefix, when switched on
+    digest: str = ""  # of the file's settings, whatever its comments and layout

@@ -3,7 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-MODELS = ("hapnet", "hapnet-pu")
+from edge_runtime.config.adapters import ADAPTERS, InputAdapter
+
+TASKS = ("classify",)
+MODELS = tuple(ADAPTERS)
 PRESETS = ("edge", "paper")
 RECURRENT_CELLS = ("lstm", "gru")
 
@@ -14,6 +17,7 @@ class ModelSpec:
     sensors: tuple[str, ...]
     classes: tuple[str, ...]
     base: tuple[str, ...] = ()  # inputs that training never hides
+    task: str = "classify"
     model: str = "hapnet"
     preset: str = "edge"
     seed: int = 0
@@ -26,9 +30,13 @@ class ModelSpec:
     recurrent: str = "lstm"
 
     @property
+    def adapter(self) -> InputAdapter:
+        return ADAPTERS[self.model]
+
+    @property
     def architecture(self) -> tuple[object, ...]:
         """What must be equal for one model to go on from another's weights."""
-        return self.model, self.preset, self.blocks, self.recurrent
+        return self.task, self.model, self.preset, self.blocks, self.recurrent
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -1,1 +1,1 @@
-"""Frames to predictions, the label join and live quality. No I/O."""
+"""The engine and the label join. No I/O."""

@@ -1,13 +1,12 @@
 """Which sensors drove a prediction: the frame is run again with each one masked, as one batch."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.config.records import Inputs
-from edge_runtime.config.settings import SensorConfig
+from edge_runtime.config.records import Inputs, Target
+from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.served import ServedModel
+from edge_runtime.tasks import task_for
 
 
 def masked(inputs: Inputs, hidden: NDArray[np.bool_]) -> Inputs:
@@ -20,13 +19,16 @@ def masked(inputs: Inputs, hidden: NDArray[np.bool_]) -> Inputs:
 
 
 def explain(
-    model: ServedModel, sensors: Sequence[SensorConfig], inputs: Inputs
-) -> tuple[int, dict[str, float]]:
-    """The predicted class, and how far its probability falls without each sensor, most first."""
+    model: ServedModel, config: ModelConfig, inputs: Inputs
+) -> tuple[Target | None, dict[str, float]]:
+    """The answer, and how far the confidence in it falls without each sensor, most first."""
+    sensors, task = config.sensors, task_for(config.spec)
     owner = np.repeat(np.arange(len(sensors)), [len(sensor.inputs) for sensor in sensors])
     hidden = np.arange(-1, len(sensors))[:, None] == owner  # the first row hides nothing
-    probabilities = model.predict_batch(masked(inputs, hidden))
-    label = int(probabilities[0].argmax())
-    falls = probabilities[0, label] - probabilities[1:, label]
+    outputs = model.predict_batch(masked(inputs, hidden))
+    if (answer := task.answer(outputs[0])) is None:
+        return None, {}
+    whole, *without = (task.confidence(output, answer) for output in outputs)
+    falls = whole - np.array(without)
     order = np.argsort(-np.abs(falls), kind="stable")
-    return label, {sensors[at].name: round(float(falls[at]), 4) for at in order}
+    return answer, {sensors[at].name: round(float(falls[at]), 4) for at in order}

@@ -1,19 +1,16 @@
 """An exported model in onnxruntime. No torch."""
 
-import json
 import threading
 from functools import cached_property
 
 import numpy as np
 import onnxruntime
 
-from edge_runtime.config.errors import InputError
-from edge_runtime.config.records import Arrays, Floats, Inputs
+from edge_runtime.config.records import Arrays, Floats, Inputs, stack
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.sensing.history import CHANNELS
-from edge_runtime.sensing.positions import close_up
+from edge_runtime.tasks import task_for
 
-REMEDY = "Make one with `python -m export CONFIG -o FILE.onnx`."
 FATAL_ONLY = 4  # onnxruntime's failures arrive as exceptions; it need not print them as well
 
 
@@ -25,13 +22,13 @@ class Network:
 
     def __init__(self, graph: bytes, spec: ModelSpec, weights: Arrays) -> None:
         self._graph = graph
-        self._drops_positions = spec.model == "hapnet-pu"
+        self._arrange = spec.adapter.arrange
         self._weights = {name: np.array(array, order="C") for name, array in weights.items()}
         self._weights_lock = threading.Lock()
-        count, classes = len(spec.sensors), len(spec.classes)
+        count, outputs = len(spec.sensors), task_for(spec).outputs
         shapes = [(1, count), (1, count, len(CHANNELS))]
         buffers = Inputs(*(np.full(shape, np.nan, np.float32) for shape in shapes))
-        output = np.empty((1, classes), np.float32)
+        output = np.empty((1, outputs), np.float32)
         self._readings, self._history = (buffer[0] for buffer in buffers)
         self._output: Floats = output[0]
 
@@ -54,21 +51,19 @@ class Network:
                 array[...] = weights[name]
 
     def predict(self, inputs: Inputs) -> Floats:
-        """The probabilities [k] for one frame."""
+        """The output [k] for one frame."""
         readings, history = inputs
-        if self._drops_positions:
-            self._readings[:] = close_up(readings)
-        else:
-            self._readings[:] = readings
-            self._history[:] = history
+        if len(readings) != len(self._readings):  # a list that does not fit the bound buffers
+            output: Floats = self.predict_batch(stack([inputs]))[0]
+            return output
+        self._readings[:] = self._arrange(readings)
+        self._history[:] = history
         self._session.run_with_iobinding(self._binding)
         return self._output.copy()
 
     def predict_batch(self, inputs: Inputs) -> Floats:
-        """The probabilities [b, k]. For hapnet-pu, `readings` may have any length."""
-        if self._drops_positions:
-            unknown = np.full_like(inputs.history, np.nan)
-            inputs = Inputs(close_up(inputs.readings), unknown)
+        """The outputs [b, k]."""
+        inputs = inputs._replace(readings=self._arrange(inputs.readings))
         with self._weights_lock:
             weights = {name: array.copy() for name, array in self._weights.items()}
         probabilities: Floats = self._batch_session.run(None, {**inputs._asdict(), **weights})[0]
@@ -79,26 +74,11 @@ class Network:
         return _open(self._graph)
 
 
-def read_metadata(graph: bytes) -> dict[str, str]:
-    """An exported file's metadata, of which `spec` is known to hold a `ModelSpec` that fits."""
-    try:
-        session = _open(graph)
-    except Exception as error:  # onnxruntime's errors have no narrower common base
-        raise InputError(f"This is not an ONNX model that can be run. {REMEDY}") from error
-    metadata = dict(session.get_modelmeta().custom_metadata_map)
-    try:
-        spec = ModelSpec.from_dict(json.loads(metadata["spec"]))
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"This ONNX model was not exported by edge-runtime. {REMEDY}") from error
+def describe_graph(graph: bytes) -> tuple[dict[str, str], dict[str, list[int | str]]]:
+    """Its metadata, and the shape of one row of each input and output."""
+    session = _open(graph)
     shapes = {value.name: value.shape[1:] for value in session.get_inputs() + session.get_outputs()}
-    count, classes = len(spec.sensors), len(spec.classes)
-    if shapes != {
-        "readings": ["length" if spec.model == "hapnet-pu" else count],
-        "history": [count, len(CHANNELS)],
-        "probabilities": [classes],
-    }:
-        raise InputError(f"This model's inputs and outputs do not match its metadata. {REMEDY}")
-    return metadata
+    return dict(session.get_modelmeta().custom_metadata_map), shapes
 
 
 def _open(graph: bytes, **fixed_axes: int) -> onnxruntime.InferenceSession:

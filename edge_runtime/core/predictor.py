@@ -1,6 +1,5 @@
 """An exported model in a user's own program. No torch."""
 
-import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -11,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from edge_runtime.config.errors import InputError
-from edge_runtime.config.records import Floats, Frame, stack
-from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.network import Network, read_metadata
-from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.config.records import Floats, Frame
+from edge_runtime.config.settings import ModelConfig
+from edge_runtime.core.model_engine import ModelEngine
+from edge_runtime.core.model_file import read_metadata
+from edge_runtime.core.network import Network
 from edge_runtime.core.rows import Row, RowReader, each_row
 from edge_runtime.core.served import ServedModel
 from edge_runtime.sensing.frames import row_snapshot
@@ -27,7 +27,7 @@ class Classifier(ABC):
     before anything has been learned, or from hapnet when every sensor is missing.
     """
 
-    _pipeline: Pipeline
+    _engine: ModelEngine
     _reader: RowReader
 
     def __init__(self, every: float) -> None:
@@ -38,7 +38,7 @@ class Classifier(ABC):
     @property
     def sensors(self) -> tuple[str, ...]:
         """The order of an array's values."""
-        return self._pipeline.spec.sensors
+        return self._engine.spec.sensors
 
     @property
     @abstractmethod
@@ -73,19 +73,14 @@ class Classifier(ABC):
         return [self._answer(readings) for readings in read_rows(self._reader, rows)]
 
     def _answer(self, readings: Floats) -> Floats | None:
-        pipeline = self._pipeline
         frame = self._next_frame(readings[: len(self.sensors)])
-        if pipeline.model is not None and len(readings) > len(self.sensors):
-            # A list longer than any that hapnet-pu was trained on does not fit the bound buffers.
-            batch = stack([frame.inputs._replace(readings=readings)])
-            probabilities: Floats = pipeline.model.predict_batch(batch)[0]
-            return probabilities
-        is_list = pipeline.spec.model == "hapnet-pu"  # for which even an empty row is evidence
-        return pipeline.predict(frame, has_evidence=is_list or None).probabilities
+        # A list may be longer than any that the model was trained on.
+        frame = frame._replace(inputs=frame.inputs._replace(readings=readings))
+        return self._engine.predict(frame, self._engine.spec.adapter.takes_lists or None).output
 
     def _next_frame(self, readings: Floats) -> Frame:
-        time = self._pipeline.next_id * self.every
-        return self._pipeline.frame(row_snapshot(readings, time, self.every))
+        time = self._engine.next_id * self.every
+        return self._engine.frame(row_snapshot(readings, time, self.every))
 
 
 class Predictor(Classifier):
@@ -94,13 +89,12 @@ class Predictor(Classifier):
     def __init__(self, path: str | PathLike[str], *, every: float | None = None) -> None:
         try:
             graph = Path(path).read_bytes()
-            self.metadata = read_metadata(graph)
+            self._spec, self.metadata = read_metadata(graph)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Name an exported .onnx file.") from error
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         super().__init__(float(self.metadata.get("every", 1.0)) if every is None else every)
-        self._spec = ModelSpec.from_dict(json.loads(self.metadata["spec"]))
         self._model = ServedModel(Network(graph, self._spec, {}), self._spec, self._spec, version=1)
         self._reader = RowReader(self._spec)
         self.reset()
@@ -111,8 +105,8 @@ class Predictor(Classifier):
 
     def reset(self) -> None:
         """Forget the earlier rows, before starting on another stream."""
-        self._pipeline = Pipeline(self._spec)
-        self._pipeline.serve(self._model)
+        self._engine = ModelEngine(ModelConfig.for_rows(self._spec))
+        self._engine.serve(self._model)
 
 
 def read_rows(reader: RowReader, rows: Iterable[Row]) -> Sequence[Floats]:

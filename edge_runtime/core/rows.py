@@ -82,7 +82,7 @@ def pad_missing(array: Floats, length: int) -> Floats:
 class RowReader:
     def __init__(self, spec: ModelSpec, warn_of_unknown: bool = True) -> None:
         self._sensors = spec.sensors
-        self._any_length = spec.model == "hapnet-pu"
+        self._any_length = spec.adapter.takes_lists
         self._warn_of_unknown = warn_of_unknown
         self._index = {name: at for at, name in enumerate(spec.sensors)}
         self._categories: dict[str, dict[str, int]] = {}  # the input "mode=heat" is one of "mode"

@@ -1,32 +1,30 @@
-"""A model version as the gateway serves it, even when the config has changed since it was saved."""
+"""A model version as it is served, even when the config has changed since it was saved."""
 
-import numpy as np
-
-from edge_runtime.config.records import Floats, Inputs
+from edge_runtime.config.layout import FrameLayout, RearrangeInputs
+from edge_runtime.config.records import Arrays, Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import FrameLayout, Rearrange, RearrangeInputs
 from edge_runtime.core.network import Network
+from edge_runtime.tasks import task_for
 
 
 class ServedModel:
     def __init__(
         self, network: Network, own_spec: ModelSpec, frame_spec: ModelSpec, version: int
     ) -> None:
-        self.network = network
         self.version = version
+        self._network = network
         self._to_own = RearrangeInputs(FrameLayout.of(frame_spec), FrameLayout.of(own_spec))
-        same_classes = own_spec.classes == frame_spec.classes
-        self._to_frame = None if same_classes else Rearrange(own_spec.classes, frame_spec.classes)
+        self._align = task_for(frame_spec).align(own_spec)
+
+    def load(self, weights: Arrays, version: int) -> None:
+        """Become another version of the same graph."""
+        self._network.load(weights)
+        self.version = version
 
     def predict(self, inputs: Inputs) -> Floats:
-        return self._in_frame_classes(self.network.predict(self._to_own(inputs)))
+        output = self._network.predict(self._to_own(inputs))
+        return self._align(output) if self._align else output
 
     def predict_batch(self, inputs: Inputs) -> Floats:
-        return self._in_frame_classes(self.network.predict_batch(self._to_own(inputs)))
-
-    def _in_frame_classes(self, probabilities: Floats) -> Floats:
-        if self._to_frame is None:
-            return probabilities
-        kept: Floats = np.nan_to_num(self._to_frame(probabilities + np.float32(1e-12)))
-        kept /= kept.sum(-1, keepdims=True)
-        return kept
+        outputs = self._network.predict_batch(self._to_own(inputs))
+        return self._align(outputs) if self._align else outputs

@@ -7,17 +7,18 @@ from contextlib import closing
 
 import orjson
 
+from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.records import Floats
 from edge_runtime.config.settings import ModelConfig, SensorConfig
-from edge_runtime.core.layout import FrameLayout, Rearrange
+from edge_runtime.core.stored_frame import FILE, StoredFrame
 from edge_runtime.datafiles.cells import as_text
 from edge_runtime.datafiles.layout import DUMP_ANSWERS, DUMP_COLUMNS, dump_column
 from edge_runtime.datafiles.output import time_cell
 from edge_runtime.datafiles.progress import progress
 from edge_runtime.store.folder import ModelFolder
-from edge_runtime.store.packing import StoredFrame
 
-_ADD = "INSERT INTO rows VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET label = excluded.label"
+_ADD = """
+    INSERT INTO rows VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET label = excluded.label"""
 
 
 def dump_header(model: ModelConfig) -> list[str]:
@@ -28,27 +29,33 @@ def dump_rows(folder: ModelFolder, model: ModelConfig, labelled_only: bool) -> I
     """Oldest first. A labelled frame outlives the frame log, so the two stores are merged."""
     record = _recorder(model)
     with closing(sqlite3.connect("")) as merged, folder.labels() as labels:  # a temporary file
-        merged.execute("CREATE TABLE rows (id INTEGER PRIMARY KEY, time, cells, label)")
+        merged.execute("CREATE TABLE rows (id INTEGER UNIQUE, time, step, cells, label)")
         frames = progress("reading frames", "frames", folder.frames().since(0))
         merged.executemany(_ADD, (record(frame, "") for frame in frames))
         labelled = progress("reading labels", "labels", labels.after(0))
-        merged.executemany(_ADD, (record(row.frame, row.name) for row in labelled))
-        query = "SELECT * FROM rows WHERE label != '' OR NOT ? ORDER BY time, id"
-        for frame_id, time, cells, label in merged.execute(query, (labelled_only,)):
-            *readings, served, confidence = orjson.loads(cells)
-            shown_id = str(frame_id) if frame_id >= 0 else ""  # from a file: it was never served
-            yield [shown_id, time_cell(time), *readings, as_text(label), served, confidence]
+        merged.executemany(_ADD, (record(row.frame, str(row.target)) for row in labelled))
+        query = "SELECT * FROM rows WHERE label != '' OR NOT ? ORDER BY time, id, step"
+        for frame_id, time, _, cells, label in merged.execute(query, (labelled_only,)):
+            *readings, answer, confidence = orjson.loads(cells)
+            yield [
+                str(frame_id or ""),
+                time_cell(time),
+                *readings,
+                as_text(label),
+                answer,
+                confidence,
+            ]
 
 
-def _recorder(model: ModelConfig) -> Callable[[StoredFrame, str], tuple[int, float, bytes, str]]:
-    reorders: dict[FrameLayout, Rearrange] = {}
+def _recorder(model: ModelConfig) -> Callable[[StoredFrame, str], tuple[object, ...]]:
+    layout = FrameLayout.of(model.spec)
 
-    def record(frame: StoredFrame, label: str) -> tuple[int, float, bytes, str]:
-        if frame.layout not in reorders:
-            reorders[frame.layout] = Rearrange(frame.layout.sensors, model.spec.sensors)
-        cells = _sensor_cells(model.sensors, reorders[frame.layout](frame.frame.inputs.readings))
-        cells += as_text(frame.served or ""), f"{frame.confidence:.4f}" if frame.confidence else ""
-        return frame.id, frame.time, orjson.dumps(cells), label
+    def record(frame: StoredFrame, label: str) -> tuple[object, ...]:
+        cells = _sensor_cells(model.sensors, frame.inputs_for(layout).readings)
+        answer = "" if frame.answer is None else str(frame.answer)
+        cells += as_text(answer), f"{frame.confidence:.4f}" if frame.confidence else ""
+        frame_id = None if frame.origin == FILE else frame.id
+        return frame_id, frame.time, frame.step, orjson.dumps(cells), label
 
     return record
 

@@ -1,7 +1,7 @@
 """Raw MQTT traffic in a file: JSON Lines, one message a line, in order of arrival.
 
 A line has `time` (Unix seconds), `topic`, `retained`, and either `payload` or, for bytes that are
-not UTF-8, `payload_base64`.
+not UTF-8, `payload_base64`. The topic GAP_TOPIC marks where the recorder lost the broker.
 """
 
 import base64
@@ -15,6 +15,7 @@ import orjson
 
 from edge_runtime.config.errors import InputError
 
+GAP_TOPIC = "$edge-runtime/gap"
 MAX_LINE = 2 * 1024 * 1024  # the largest payload and topic, with every byte escaped
 LAST_TIME = 1e11  # later "times" are milliseconds
 

@@ -11,12 +11,11 @@ from edge_runtime.config.records import Reading, Rejected, Sample
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.datafiles.cells import is_blank
 from edge_runtime.datafiles.source import Source
-from edge_runtime.datafiles.spans import Spans
 from edge_runtime.sensing.frames import FrameBuilder, row_snapshot
 
 
 def row_samples(
-    sources: Sequence[Source], sensors: Sequence[SensorConfig], spans: Spans, every: float | None
+    sources: Sequence[Source], sensors: Sequence[SensorConfig], every: float | None
 ) -> Iterator[Sample]:
     """With `every`, a gap between timed rows counts as frames that were skipped."""
     starts = [0, *accumulate(len(sensor.inputs) for sensor in sensors)]
@@ -29,7 +28,7 @@ def row_samples(
         for line, written, names, cells in sheet.rows():
             if not is_timed:
                 time += 1
-            elif has_time := not is_blank(written):
+            elif not is_blank(written):
                 previous, time = time, sheet.clock.read(written, line)
                 if time > previous and not is_first:  # else the last gap is the best guess
                     seconds = time - previous
@@ -48,9 +47,7 @@ def row_samples(
             if every and seconds > every:
                 snapshot = snapshot._replace(ticks=round(seconds / every))
             label = None if plan.label is None else class_of.get(cells[plan.label])
-            if spans.spans and is_timed and has_time:
-                label = spans.label_at(time) or label
-            yield Sample(snapshot, label, label)
+            yield Sample(snapshot, label, label, origin=source.digest)
 
 
 def _spreader(sensor: SensorConfig) -> Callable[[Reading], list[float]] | None:

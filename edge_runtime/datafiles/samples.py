@@ -1,10 +1,12 @@
-"""History files as a stream of samples. `open_file` is the way in.
+"""Data files as a stream of samples. `open_file` is the way in.
 
 Opening reads each file through once, to learn its columns, classes, decimal mark and date order.
 No reading is kept from that pass, so a sample never depends on the values of later rows.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +14,22 @@ from edge_runtime.config.durations import format_duration
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import ModelConfig
+from edge_runtime.config.spec import ModelSpec
 from edge_runtime.datafiles.classes import Classes
-from edge_runtime.datafiles.feeds import Feed, RecordingFeed, Scene, SheetFeed
 from edge_runtime.datafiles.layout import DUMP, WIDE
 from edge_runtime.datafiles.names import find_name
 from edge_runtime.datafiles.options import FileOptions
+from edge_runtime.datafiles.playback import Feed, Playback, timer_step
 from edge_runtime.datafiles.recorded_labels import RecordedLabels
 from edge_runtime.datafiles.recording import is_recording
+from edge_runtime.datafiles.recording_feed import RecordingFeed
 from edge_runtime.datafiles.rows import row_samples
 from edge_runtime.datafiles.selection import select
+from edge_runtime.datafiles.series import stand_apart
 from edge_runtime.datafiles.sheet import Sheet
-from edge_runtime.datafiles.source import Source
+from edge_runtime.datafiles.sheet_feed import SheetFeed
+from edge_runtime.datafiles.source import Source, file_digest
 from edge_runtime.datafiles.spans import Spans, read_spans
-from edge_runtime.datafiles.timeline import play, timer_step
-from edge_runtime.sensing.frames import FrameBuilder
 
 USUAL_LABELS = ("label", "class", "target")
 
@@ -82,28 +86,51 @@ class DataFiles:
             for sheet, series in self._chosen.sources.items()
         ]
         self._check_sensors()
-        self._recorded = RecordedLabels(self._recordings, model) if model else None
         self._every = (model.every if model else None) or options.every
         self._paced_rows = as_live
         self._feeds = self._open_feeds(as_live or bool(options.every), options)
-        self._step = options.every or self._every
+        tables = [feed for feed in self._feeds if isinstance(feed, SheetFeed)]
+        self._are_apart = stand_apart(tables, self.sensors, len(self._recordings))
+        self.step = options.every or self._every
         if self._every and not options.every and any(feed.is_continuous for feed in self._feeds):
-            self._step = timer_step(self._feeds, self._every)
+            self.step = timer_step(self._feeds, self._every)
         self.is_timed = all(sheet.layout.time for sheet in sheets)
         # How many samples there are, where that is known without making them.
         self.length = None if self._feeds else sum(sheet.row_count for sheet in sheets)
 
     def samples(self) -> Iterator[Sample]:
-        for source in self._sources:
+        series = [(self._feeds, self._sources)]
+        if self._are_apart:
+            series = [([feed], [each]) for feed, each in zip(*series[0], strict=True)]
+        for feeds, sources in series:
+            samples = partial(self._samples_of, feeds, sources)
+            yield from self._spans.label(samples) if self._spans.spans else samples()
+
+    def _samples_of(self, feeds: list[Feed], sources: list[Source]) -> Iterator[Sample]:
+        for source in sources:
             source.rejected.clear()
-        if not self._feeds:
-            every = self._every if self._paced_rows else None
-            return row_samples(self._sources, self.sensors, self._spans, every)
-        named = self._model.trigger if self._model else ()
-        triggers = {at for at, s in enumerate(self.sensors) if s.name in named or not named}
-        scene = Scene(FrameBuilder(self.sensors, self._every), triggers, self._spans)
-        samples = play(self._feeds, scene, self._step)
-        return self._recorded.join(samples, self._spans) if self._recorded else samples
+        if not feeds:
+            yield from row_samples(sources, self.sensors, self._every if self._paced_rows else None)
+            return
+        # The file with the labels stays the same when a sensor's file is added.
+        first = next((each for each in sources if each.label), sources[0] if sources else None)
+        origin = first.digest if first else file_digest(self._recordings[0])
+        recorded = self._recorded
+        for frame_id, sample in Playback(self._engine_config, self.step).play(feeds):
+            yield (recorded.label(frame_id, sample) if recorded else sample)._replace(origin=origin)
+
+    @cached_property
+    def _engine_config(self) -> ModelConfig:
+        inputs = tuple(name for sensor in self.sensors for name in sensor.inputs)
+        model = self._model or ModelConfig.for_rows(ModelSpec(sensors=inputs, classes=self.classes))
+        trigger = () if self.step else model.trigger
+        return replace(model, sensors=self.sensors, every=self._every, trigger=trigger)
+
+    @cached_property
+    def _recorded(self) -> RecordedLabels | None:
+        if not self._recordings:
+            return None
+        return RecordedLabels(self._feeds, self._engine_config, self.step)
 
     def report(self) -> dict[str, Any]:
         """What was used and what was not. Rejected cells are known once the samples are read."""
@@ -117,10 +144,15 @@ class DataFiles:
                 f"no column for the sensor {name!r}, so it is missing throughout. {advice}"
                 for name, advice in self._chosen.absent.items()
             ]
-        if self._recorded and self._recorded.unusable:
-            notes.append(f"recorded labels that name no class or frame: {self._recorded.unusable}")
-        if self._feeds and self._step and self._step != self._every:
-            notes.append(f"frames are {format_duration(self._step)} apart; --every sets that")
+        if self._recorded and (refused := self._recorded.refused):
+            counts = ", ".join(
+                f"{count} {kind.replace('_', ' ')}" for kind, count in refused.items()
+            )
+            notes.append(f"recorded labels that a gateway would not use: {counts}")
+        if self._are_apart:
+            notes.append("the files cover the same times, so they are read one after another")
+        if self._feeds and self.step and self.step != self._every:
+            notes.append(f"frames are {format_duration(self.step)} apart; --every sets that")
         sheets = [source.sheet for source in self._sources]
         return {
             "files": {str(sheet.path): sheet.layout.kind for sheet in sheets}

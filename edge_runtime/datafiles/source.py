@@ -1,8 +1,10 @@
 """A sheet together with what its cells mean: the one way from a cell to a reading or a label."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 from edge_runtime.config.records import Reading, Rejected
 from edge_runtime.config.settings import SensorConfig
@@ -13,6 +15,11 @@ from edge_runtime.datafiles.sheet import Names, Sheet
 from edge_runtime.sensing.decoder import text_reader
 
 CellReader = Callable[[str], Reading]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,10 @@ class Source:
         settle_decimals(sheet.path, sheet.table.separator, sheet.columns.values(), numbers, decimal)
         spellings = sheet.columns[label].spellings if label else None
         self.class_of = {spelling: classes.find(spelling) for spelling in spellings or ()}
+
+    @cached_property
+    def digest(self) -> str:
+        return file_digest(self.sheet.path)
 
     def plan(self, names: Names) -> Plan:
         if names not in self._plans:

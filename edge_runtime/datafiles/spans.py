@@ -2,12 +2,14 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Sample
+from edge_runtime.core.join import range_weight
 from edge_runtime.datafiles.cells import DATE, loose
 from edge_runtime.datafiles.classes import Classes
 from edge_runtime.datafiles.clock import Clock
@@ -36,9 +38,18 @@ class Spans:
         self.spans = sorted(spans)
         self._starts = [span.start for span in self.spans]
 
-    def label_at(self, time: float) -> str | None:
+    def label(self, samples: Callable[[], Iterable[Sample]]) -> Iterator[Sample]:
+        """The samples, with these labels in place of any other. A first pass counts them."""
+        sizes = Counter(self._find(sample.snapshot.time) for sample in samples())
+        for sample in samples():
+            if (at := self._find(sample.snapshot.time)) is not None:
+                label = self.spans[at].label
+                sample = sample._replace(truth=label, label=label, weight=range_weight(sizes[at]))
+            yield sample
+
+    def _find(self, time: float) -> int | None:
         at = bisect_right(self._starts, time) - 1
-        return self.spans[at].label if at >= 0 and time <= self.spans[at].end else None
+        return at if at >= 0 and time <= self.spans[at].end else None
 
 
 def read_spans(path: Path, options: FileOptions, classes: Classes) -> Spans:

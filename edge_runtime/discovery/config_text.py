@@ -7,6 +7,7 @@ from statistics import median
 
 from edge_runtime.config.durations import format_duration
 from edge_runtime.config.settings import BrokerConfig, SensorConfig
+from edge_runtime.discovery.device_profiles import how_to_retain
 from edge_runtime.discovery.proposal import Candidate, Proposal
 from edge_runtime.discovery.survey import Signal
 from edge_runtime.sensing.wording import printable
@@ -76,7 +77,9 @@ def sensor_settings(sensor: SensorConfig) -> dict[str, object]:
         "map": list(sensor.map),
         "missing_values": sensor.missing_values,
         "on_change": sensor.on_change,
-        "availability": sensor.availability,
+        "availability": sensor.availability[0]
+        if len(sensor.availability) == 1
+        else sensor.availability,
     }
     return {key: value for key, value in settings.items() if value}
 
@@ -123,6 +126,8 @@ def _remarks(candidate: Candidate) -> str:
     remarks = [f"Last {printable(candidate.signal.sample)}, {timing(candidate.signal)}."]
     if candidate.sensor.map:
         remarks.append("Add any other words that it sends to `map`.")
+    if candidate.sensor.on_change and not candidate.signal.retained:
+        remarks.append(f"So that it is known after an outage: {how_to_retain(candidate.sensor)}.")
     if "model" in candidate.sensor.match:
         remarks.append("Is this radio yours? Its id may change with the battery.")
     return " ".join(remarks)

@@ -9,6 +9,7 @@ from edge_runtime.discovery.survey import Signal, Topic
 from edge_runtime.sensing.decoder import AVAILABILITY_WORDS
 from edge_runtime.sensing.values import SWITCH_WORDS
 
+HOME_ASSISTANT_STATUS = "homeassistant/status"
 # A short listen hears one state of a door. The others that go with it are known.
 _THERMOSTAT_MODES = ("off", "heat", "cool", "auto")
 _VOCABULARIES = (
@@ -83,8 +84,7 @@ def error_codes(signal: Signal) -> tuple[float, ...]:
 
 def device_of(sensor: SensorConfig) -> tuple[str, str]:
     """The same for all the readings of one device, as far as its topics tell."""
-    is_entity = sensor.topic.endswith("/state") and _ON_CHANGE_TOPIC.search(sensor.topic)
-    found = None if is_entity else _DEVICE.match(sensor.topic)
+    found = None if _is_entity(sensor.topic) else _DEVICE.match(sensor.topic)
     return found[found.lastindex or 0] if found else sensor.topic, str(sensor.match)
 
 
@@ -99,11 +99,48 @@ def is_availability(name: str, topic: Topic) -> bool:
     return only_says_that and bool({"online", "offline"} & set(signal.words))
 
 
-def availability_of(signal: Signal, by_device: Mapping[str, str]) -> str | None:
-    """The availability topic nearest above the signal's. `by_device` is keyed by its parent."""
-    levels = signal.topic.split("/")
-    if levels[0] == "zigbee2mqtt" and signal.field is not None:
-        return by_device.get(signal.topic)  # "barn" is not the device behind "barn/north wall"
+def availability_of(
+    signal: Signal, by_device: Mapping[str, str], topics: Mapping[str, Topic]
+) -> tuple[str, ...]:
+    """The topics that tell when its device, or what speaks for it, is gone."""
+    base = signal.topic.partition("/")[0]
+    bridge = f"{base}/bridge/state"
+    if (base == "zigbee2mqtt" or bridge in topics) and signal.field is not None:
+        # The bridge's will leaves each device `online`. "barn" is not behind "barn/north wall".
+        return tuple(filter(None, (by_device.get(signal.topic), bridge)))
+    if _is_entity(signal.topic):
+        return (HOME_ASSISTANT_STATUS,)
+    return tuple(filter(None, [_nearest_above(signal.topic, by_device)]))
+
+
+def has_own_availability(topics: tuple[str, ...]) -> bool:
+    """As opposed to a bridge's, which says nothing when the device alone dies."""
+    return any(not each.endswith("/bridge/state") for each in topics)
+
+
+def how_to_retain(sensor: SensorConfig) -> str:
+    """The device's setting that has the broker keep its state."""
+    topic = sensor.topic
+    if topic.startswith("zigbee2mqtt") or any(
+        t.endswith("/bridge/state") for t in sensor.availability
+    ):
+        return "in Zigbee2MQTT, switch on `retain` in this device's settings"
+    if re.search(r"(^|/)(stat|tele)/", topic):
+        command = "SensorRetain" if topic.endswith("SENSOR") else "PowerRetain"
+        return f"in Tasmota's console, run `{command} 1`"
+    if re.search(r"/status/[a-z0-9]+:\d+$|/events/rpc$", topic):
+        return "a Shelly cannot, so it is used again at its next report"
+    return "switch on `retain` in the device's MQTT settings"
+
+
+def _is_entity(topic: str) -> bool:
+    """Whether it comes from Home Assistant's statestream."""
+    return topic.endswith("/state") and bool(_ON_CHANGE_TOPIC.search(topic))
+
+
+def _nearest_above(topic: str, by_device: Mapping[str, str]) -> str | None:
+    """`by_device` has the availability topics, by their parents."""
+    levels = topic.split("/")
     as_tasmota = ["tele" if level == "stat" else level for level in levels]
     for length in range(len(levels), 0, -1):
         for spelling in (levels, as_tasmota):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.settings import SensorConfig
-from edge_runtime.discovery.device_profiles import device_of
+from edge_runtime.discovery.device_profiles import device_of, has_own_availability
 from edge_runtime.discovery.proposal import Candidate, Proposal
 
 SAME_DEVICE = "on the device that gives the labels"
@@ -22,7 +22,7 @@ def take_labels_from(proposal: Proposal, wanted: str, classes: Sequence[str]) ->
         for other in proposal.candidates
     ]
     sensor = replace(source.sensor, map=_class_map(source.sensor, classes), missing_values=())
-    if sensor.on_change and not sensor.availability:
+    if sensor.on_change and not has_own_availability(sensor.availability):
         sensor = replace(sensor, max_age=LONGEST_HOLD)
     return replace(proposal, candidates=candidates, label_from=sensor)
 

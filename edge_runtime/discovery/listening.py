@@ -13,9 +13,10 @@ from paho.mqtt.client import Client, MQTTMessage
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.settings import BrokerConfig
 from edge_runtime.datafiles.recording import RecordedMessage
-from edge_runtime.gateway.client import connected
+from edge_runtime.gateway.client import connected, in_packets
 
 TICK = 0.25
+NAME_TOPICS = "Name the topics that it may read, as in --topic 'zigbee2mqtt/#'."
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ class Subscription(NamedTuple):
     filters: Sequence[str]
     handle: Callable[[RecordedMessage], object]  # runs on the connection's own thread
     needed: bool = True  # whether a refusal of all its filters is an error
+    on_gap: Callable[[], object] = lambda: None  # the broker was lost
 
 
 def listen(
@@ -51,17 +53,30 @@ def listen(
 
 
 def _subscribe(client: Client, subscription: Subscription, failures: list[Exception]) -> None:
-    def subscribe(*_: Any) -> None:
-        client.subscribe([(topic, 0) for topic in subscription.filters])
+    unanswered: dict[int | None, list[str]] = {}
+    refused: list[str] = []
+    answering = threading.Lock()
 
-    def on_subscribe(_client: Client, _data: Any, _id: int, codes: list[Any], _props: Any) -> None:
-        pairs = zip(subscription.filters, codes, strict=False)
-        refused = [topic for topic, code in pairs if code.is_failure]
-        problem = f"the broker does not let this login subscribe to {', '.join(refused[:10])}."
-        if subscription.needed and len(refused) == len(subscription.filters):
-            failures.append(InputError(f"{problem} Change its access rules, or the topics."))
-        elif refused:
+    def subscribe(*_: Any) -> None:
+        refused.clear()
+        with answering:  # or the broker's answer could come before we know what it is about
+            for some in in_packets(subscription.filters):
+                unanswered[client.subscribe([(topic, 0) for topic in some])[1]] = some
+
+    def refuse(topics: list[str]) -> None:
+        problem = f"the broker does not let this login subscribe to {', '.join(topics[:10])}."
+        if subscription.needed and len(topics) == len(subscription.filters):
+            advice = NAME_TOPICS if "#" in topics else "Change its access rules, or the topics."
+            failures.append(InputError(f"{problem} {advice}"))
+        elif topics:
             log.warning(problem)
+
+    def on_subscribe(_client: Client, _data: Any, mid: int, codes: list[Any], _props: Any) -> None:
+        with answering:
+            pairs = zip(unanswered.pop(mid, ()), codes, strict=False)
+        refused.extend(topic for topic, code in pairs if code.is_failure)
+        if not unanswered:
+            refuse(refused)
 
     def on_message(_client: Client, _data: Any, message: MQTTMessage) -> None:
         try:
@@ -76,8 +91,12 @@ def _subscribe(client: Client, subscription: Subscription, failures: list[Except
             failures.append(error)
 
     def on_disconnect(_client: Client, _data: Any, _flags: Any, code: Any, _props: Any) -> None:
-        if code.is_failure and subscription.needed:
+        if code.is_failure and unanswered:  # some brokers hang up in place of refusing
+            refuse([topic for some in unanswered.values() for topic in some])
+            unanswered.clear()
+        elif code.is_failure and subscription.needed:
             log.warning("lost the broker, so messages are being missed; reconnecting")
+            subscription.on_gap()
 
     client.on_connect = subscribe
     client.on_subscribe = on_subscribe

@@ -5,13 +5,15 @@ from collections import Counter
 from edge_runtime.config.durations import format_duration
 from edge_runtime.config.records import Gap, Reading, Rejected, Stamped
 from edge_runtime.config.settings import SensorConfig
+from edge_runtime.discovery.device_profiles import how_to_retain
 from edge_runtime.sensing.sensor import CLOCK_SKEW, Sensor
 from edge_runtime.sensing.wording import describe
 
 
 class Probe(Sensor):
-    def __init__(self, config: SensorConfig) -> None:
-        super().__init__(config)
+    def __init__(self, config: SensorConfig, *, held: bool = False) -> None:
+        super().__init__(config, held=held)
+        self._was_retained = False
         self.outcomes: Counter[str] = Counter()
         self.latest: str | None = None
         self._warnings: dict[str, str] = {}
@@ -24,6 +26,7 @@ class Probe(Sensor):
             self.outcomes["rejected"] += 1
         else:
             self.outcomes["values"] += 1
+            self._was_retained |= retained
             self._check_time(reading, wall)
         if reading is not Gap.NO_UPDATE:
             self.latest = describe(reading, self.config) + " (retained)" * retained
@@ -35,6 +38,8 @@ class Probe(Sensor):
             return "silent"
         if self.value is None:
             return "rejected" if self.absence == "waiting" and self.rejected else self.absence
+        if self.unconfirmed:
+            return "unconfirmed"
         return "stale" if self.fresh(now) is None else "ok"
 
     def notes(self, now: float) -> list[str]:
@@ -52,7 +57,12 @@ class Probe(Sensor):
         elif state == "stale":
             notes.append(f"older than its max_age, {format_duration(self.max_age)}")
         elif state == "offline":
-            notes.append(f"{self.config.availability} says that the device is offline")
+            notes.append(f"{min(self.offline)} says that the device is offline")
+        if self.is_held and not self._was_retained:
+            notes.append(
+                "its state is not retained, so after a restart or a lost connection it is unknown "
+                f"until the device next reports. To retain it: {how_to_retain(self.config)}"
+            )
         return notes
 
     def _check_time(self, reading: Reading, wall: float) -> None:

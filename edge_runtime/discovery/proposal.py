@@ -64,7 +64,7 @@ def propose(survey: Survey, everything: bool = False) -> Proposal:
             if signal.free_text and signal.number is None:
                 skipped["text"] += 1
                 continue
-            offline_topic = device_profiles.availability_of(signal, by_device)
+            offline_topics = device_profiles.availability_of(signal, by_device, topics)
             sensor = SensorConfig(
                 name=_unique(_name_for(signal, match), names),
                 topic=name,
@@ -74,9 +74,9 @@ def propose(survey: Survey, everything: bool = False) -> Proposal:
                 map={word: word for word in device_profiles.categories_of(signal)},
                 missing_values=device_profiles.error_codes(signal),
                 on_change=device_profiles.reports_on_change(
-                    signal, topics, offline_topic is not None
+                    signal, topics, device_profiles.has_own_availability(offline_topics)
                 ),
-                availability=offline_topic,
+                availability=offline_topics,
             )
             reason = (
                 None if everything else why_not_signal(signal, topics) or _doubt(sensor, signal)

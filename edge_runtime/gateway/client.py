@@ -3,11 +3,11 @@
 import socket
 import ssl
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -16,14 +16,16 @@ from edge_runtime.config.settings import BrokerConfig
 
 KEEPALIVE = 60
 CONNECT_TIMEOUT = 10.0
+FILTERS_AT_ONCE = 8  # the most that AWS IoT takes in one packet
 _LOGIN_REFUSALS = ("Not authorized", "Bad user name or password")
 
 
-def new_client(broker: BrokerConfig, client_id: str = "", *, durable: bool = False) -> Client:
+def new_client(
+    broker: BrokerConfig, client_id: str = "", *, durable: bool = False, version_5: bool = False
+) -> Client:
     """A `durable` client keeps its session at the broker, and acknowledges messages itself."""
-    client = Client(
-        CallbackAPIVersion.VERSION2, client_id, clean_session=not durable, manual_ack=durable
-    )
+    protocol: dict[str, Any] = {"protocol": MQTTv5} if version_5 else {"clean_session": not durable}
+    client = Client(CallbackAPIVersion.VERSION2, client_id, manual_ack=durable, **protocol)
     client.on_socket_open = _send_at_once
     if broker.username:
         client.username_pw_set(broker.username, broker.password)
@@ -59,6 +61,11 @@ def connected(broker: BrokerConfig) -> Iterator[Client]:
         client.loop_stop()
 
 
+def in_packets(filters: Sequence[str]) -> Iterator[list[str]]:
+    for start in range(0, len(filters), FILTERS_AT_ONCE):
+        yield list(filters[start : start + FILTERS_AT_ONCE])
+
+
 def describe_failure(broker: BrokerConfig, cause: Exception | ReasonCode | None) -> str:
     """`cause` is None when the connection ended, or stayed silent, before MQTT's greeting."""
     where = f"the broker at {broker.host}:{broker.port}"
@@ -82,6 +89,9 @@ def _tls_context(broker: BrokerConfig) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=broker.ca_file)
     except OSError as error:
         raise InputError(f"cannot load ca_file {broker.ca_file}: {error.strerror}.") from None
+    # From 3.13 Python demands extensions that the CA of Mosquitto's manual lacks. The chain and the
+    # host's name are verified all the same.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if broker.cert_file:
         try:
             context.load_cert_chain(broker.cert_file, broker.key_file, password="")

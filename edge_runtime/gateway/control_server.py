@@ -1,4 +1,4 @@
-"""The gateway's end of contact.py."""
+"""The gateway's end of control_socket.py."""
 
 import asyncio
 import secrets
@@ -30,7 +30,7 @@ async def answer_commands(state: StateFolder, status: Callable[[], Awaitable[Any
     with closing(await asyncio.start_unix_server(answer, address)):
         while True:
             try:
-                state.write_contact({"address": address, "token": token})
+                state.write_control_socket({"address": address, "token": token})
                 break
             except OSError:  # the disk's trouble is reported by those who store frames
                 await asyncio.sleep(RETRY)

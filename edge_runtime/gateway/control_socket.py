@@ -20,11 +20,11 @@ def password(state: StateFolder, token: str) -> bytes:
 def ask_gateway(state: StateFolder) -> dict[str, Any] | None:
     """The running gateway's status, or None when none answers."""
     try:
-        contact = state.read_contact() or {}
+        address = state.read_control_socket() or {}
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(TIMEOUT)
-            connection.connect(contact["address"])
-            connection.sendall(password(state, contact["token"]))
+            connection.connect(address["address"])
+            connection.sendall(password(state, address["token"]))
             with connection.makefile("rb") as answer:
                 status: dict[str, Any] = json.loads(answer.read())
                 return status

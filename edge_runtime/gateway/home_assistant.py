@@ -16,6 +16,7 @@ import orjson
 
 from edge_runtime.gateway.app import Gateway
 from edge_runtime.gateway.home_assistant_entities import (
+    AVAILABILITY_LEAF,
     READINGS_LEAF,
     device_id,
     discovery_messages,
@@ -36,9 +37,16 @@ ANNOUNCE_GAP = 0.005  # between configs, so that predictions never queue behind 
 
 def attach_home_assistant(gateway: Gateway, prefix: str) -> None:
     link = gateway.link
-    models = [desk.model for desk in gateway.desks.values()]
-    devices = [Device(model, link, prefix, gateway.availability_topic) for model in models]
+    devices: dict[LiveModel, Device] = {}
     due = asyncio.Event()
+
+    def follow_models() -> None:
+        for model in devices.keys() - gateway.models.values():
+            devices.pop(model).retire()
+        for model in gateway.models.values():
+            if model not in devices:
+                devices[model] = Device(model, link, prefix, gateway.availability_topic)
+        due.set()
 
     def on_status(payload: bytes, retained: bool) -> None:
         if payload == b"online" and not retained:  # a retained one comes as we connect anyway
@@ -49,17 +57,18 @@ def attach_home_assistant(gateway: Gateway, prefix: str) -> None:
             await due.wait()
             await link.subscribed.wait()
             due.clear()
-            for device in devices:
+            for device in list(devices.values()):
                 await device.announce()
 
     async def update() -> None:
         while True:
             await asyncio.sleep(LOOK_EVERY)
-            for device in devices if link.connected else ():
+            for device in devices.values() if link.connected else ():
                 device.update(time.monotonic())
 
     link.listen(f"{prefix}/status", on_status)
     link.on_opened.append(due.set)
+    gateway.on_new_models.append(follow_models)
     gateway.jobs += [announce, update]
 
 
@@ -68,7 +77,7 @@ class Device:
 
     def __init__(self, model: LiveModel, link: SensorLink, prefix: str, availability: str) -> None:
         self._model, self._link = model, link
-        names = [sensor.config.name for sensor in model.sensors]
+        names = [sensor.config.name for sensor in model.engine.sensors]
         self._health_keys = [health_key(name) for name in names]
         self._configs = discovery_messages(prefix, model.config, names, availability)
         self._own_topic = re.compile(
@@ -78,28 +87,48 @@ class Device:
         self._started = time.monotonic()
         self._sent: dict[str, Any] = {}
         self._sent_at = -math.inf
+        self._was_known: bool | None = None
         link.listen(self._list_topic, self._withdraw_stale)
 
     async def announce(self) -> None:
-        self._sent = {}
+        self._sent, self._was_known = {}, None
         self.update(time.monotonic())
         self._publish(self._list_topic, list(self._configs))
         for topic, config in self._configs.items():
             self._publish(topic, config)
             await asyncio.sleep(ANNOUNCE_GAP)
 
+    def retire(self) -> None:
+        """Its entities stay, since the model may come back or move, but they show nothing."""
+        self._link.stop_listening(self._list_topic)
+        self._link.publish(
+            self._model.config.topic(AVAILABILITY_LEAF), "offline", qos=1, retain=True
+        )
+
     def update(self, now: float) -> None:
+        if (is_known := not self._model.engine.state.is_unknown) != self._was_known:
+            self._was_known, topic = is_known, self._model.config.topic(AVAILABILITY_LEAF)
+            self._link.publish(topic, "online" if is_known else "offline", qos=1, retain=True)
         readings = self._readings(now)
         if worth_sending(readings, self._sent, now - self._sent_at):
             self._sent, self._sent_at = readings, now
             self._publish(self._model.config.topic(READINGS_LEAF), readings)
 
     def _readings(self, now: float) -> dict[str, Any]:
-        model = self._model
-        state, odds = model.debouncer.state, model.latest and model.latest.probabilities
-        confidence = None if state is None or odds is None else round(100 * float(odds[state]))
-        readings: dict[str, Any] = {"state": model.state, "confidence": confidence, "failing": []}
-        for key, sensor in zip(self._health_keys, model.sensors, strict=True):
+        engine = self._model.engine
+        state, output = (
+            engine.state.tracker.state,
+            engine.latest and engine.latest.prediction.output,
+        )
+        confidence = None
+        if state is not None and output is not None and not engine.state.is_unknown:
+            confidence = round(100 * engine.task.confidence(output, state))
+        readings: dict[str, Any] = {
+            "state": engine.state.value,
+            "confidence": confidence,
+            "failing": [],
+        }
+        for key, sensor in zip(self._health_keys, engine.sensors, strict=True):
             word = health(sensor, now)
             readings[key] = word = "ok" if word == "late" else word  # it comes and goes too often
             early = now - self._started < min(sensor.max_age, LONGEST_FIRST_WAIT)

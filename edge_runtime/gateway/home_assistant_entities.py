@@ -11,8 +11,10 @@ from typing import Any
 
 from edge_runtime import __version__
 from edge_runtime.config.settings import ModelConfig
+from edge_runtime.core.steady_state import UNKNOWN
 
 READINGS_LEAF = "home_assistant"
+AVAILABILITY_LEAF = "home_assistant_availability"
 ENABLED_SENSORS = 30  # the health of further sensors is there to be switched on
 # Home Assistant takes these states to mean that there is none.
 RESPELLED = {"None": "none", "unknown": "Unknown", "unavailable": "Unavailable"}
@@ -40,7 +42,6 @@ def discovery_messages(
     """Each entity's config, by its topic."""
     device = device_id(model)
     shared = {
-        "availability_topic": availability_topic,
         "origin": {"name": "edge-runtime", "sw_version": __version__},
         "device": {
             "identifiers": [device],
@@ -50,14 +51,25 @@ def discovery_messages(
             "sw_version": __version__,
         },
     }
-    entities = [_prediction(model), *_readings(model, sensors), *_buttons(model)]
+    # While the state is unknown, only the entities that say why stay available.
+    own = [{"topic": availability_topic}, {"topic": model.topic(AVAILABILITY_LEAF)}]
+    with_state: dict[str, Any] = {"availability": own, "availability_mode": "all"}
+    with_gateway = {"availability_topic": availability_topic}
+    entities = [
+        *(
+            (each, with_state)
+            for each in [_prediction(model), _confidence(model), *_buttons(model)]
+        ),
+        *((each, with_gateway) for each in _health(model, sensors)),
+    ]
     return {
         f"{prefix}/{platform}/{device}/{key}/config": {
             "unique_id": f"{device}.{key}",
             **settings,
+            **availability,
             **shared,
         }
-        for platform, key, settings in entities
+        for (platform, key, settings), availability in entities
     }
 
 
@@ -71,21 +83,26 @@ def _prediction(model: ModelConfig) -> Entity:
         "device_class": "enum",
         "options": [RESPELLED.get(name, name) for name in classes],
     }
-    if RESPELLED.keys() & classes:
-        settings["value_template"] = "{{ " + json.dumps(RESPELLED) + ".get(value, value) }}"
+    # "None" is how an entity is told that it has no state.
+    spellings = {UNKNOWN: "None"} | {name: RESPELLED[name] for name in classes if name in RESPELLED}
+    settings["value_template"] = "{{ " + json.dumps(spellings) + ".get(value, value) }}"
     return "sensor", "prediction", settings
 
 
-def _readings(model: ModelConfig, sensors: Sequence[str]) -> Iterator[Entity]:
-    topic = model.topic(READINGS_LEAF)
-    confidence = {
+def _confidence(model: ModelConfig) -> Entity:
+    settings = {
         "name": "Confidence",
         "icon": "mdi:gauge",
-        "state_topic": topic,
+        "state_topic": model.topic(READINGS_LEAF),
         "value_template": "{{ value_json.confidence }}",
         "unit_of_measurement": "%",
         "state_class": "measurement",
     }
+    return "sensor", "confidence", settings
+
+
+def _health(model: ModelConfig, sensors: Sequence[str]) -> Iterator[Entity]:
+    topic = model.topic(READINGS_LEAF)
     problem = {
         "name": "Sensor problem",
         "device_class": "problem",
@@ -94,7 +111,6 @@ def _readings(model: ModelConfig, sensors: Sequence[str]) -> Iterator[Entity]:
         "json_attributes_topic": topic,
         "json_attributes_template": "{{ {'sensors': value_json.failing} | tojson }}",
     }
-    yield "sensor", "confidence", confidence
     yield "binary_sensor", "sensor_problem", problem
     for at, name in enumerate(sensors):
         key = health_key(name)

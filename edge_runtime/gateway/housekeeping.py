@@ -1,48 +1,54 @@
-"""Slow disk work, off the loop: syncing frames, pruning them, and writing notes."""
+"""A model's slow disk work, off the loop: syncing and pruning frames, and saving its state."""
 
 import asyncio
 import time
 from typing import Any
 
-from edge_runtime.gateway.label_queue import LabelQueue
+from edge_runtime.gateway.live_model import MOST_REPLAYED, LiveModel
 from edge_runtime.gateway.problems import Problems
-from edge_runtime.gateway.runtime_state import MAX_REPLAYED, take_notes
 
 SYNC_EVERY = 30.0
-LONGEST_BETWEEN_NOTES = 600.0  # they start sooner, while there is most to learn about the sensors
+LONGEST_BETWEEN_SAVES = 600.0  # they start sooner, while there is most to learn about the sensors
 
 
 class Housekeeping:
-    def __init__(self, desk: LabelQueue, problems: Problems) -> None:
-        self._desk, self._model, self._problems = desk, desk.model, problems
-        self._subject = f"{desk.model.config.name}: saving state"
-        self._started = self._synced_at = self._noted_at = time.monotonic()
-        self._noted_frames = 0
+    def __init__(self, model: LiveModel, problems: Problems) -> None:
+        self._model, self._problems = model, problems
+        self._started = self._synced_at = self._saved_at = time.monotonic()
+        self._saved_frames = 0
+        self._was_unknown = model.engine.state.is_unknown
 
     async def tidy(self, *, closing: bool = False) -> None:
         """Do whatever is due. When `closing`, all is."""
         model, now = self._model, time.monotonic()
-        unnoted = model.predictions - self._noted_frames
-        wait = min(LONGEST_BETWEEN_NOTES, max(SYNC_EVERY, self._noted_at - self._started))
-        notes = None
-        if closing or unnoted > MAX_REPLAYED * 0.6 or (unnoted and now - self._noted_at > wait):
-            for sensor in model.sensors:
-                sensor.cadence.fade(now - self._noted_at)
-            self._noted_at, self._noted_frames = now, model.predictions
-            notes = take_notes(self._desk)
+        unsaved, is_unknown = model.predictions - self._saved_frames, model.engine.state.is_unknown
+        wait = min(LONGEST_BETWEEN_SAVES, max(SYNC_EVERY, self._saved_at - self._started))
+        is_due = (unsaved or is_unknown != self._was_unknown) and now - self._saved_at > wait
+        saved = None
+        if closing or is_due or unsaved > MOST_REPLAYED * 0.6:
+            model.engine.age_gaps(now - self._saved_at)
+            self._saved_at, self._saved_frames = now, model.predictions
+            self._was_unknown, saved = is_unknown, model.runtime_state()
         elif now - self._synced_at < SYNC_EVERY and not model.writer.needs_pruning:
             return
         self._synced_at = now
         try:
-            await asyncio.to_thread(self._save, notes, model.uptime - model.config.label_window)
+            oldest = model.uptime - model.config.label_window
+            has_labels = await asyncio.to_thread(self._save, saved, oldest)
         except OSError as error:
             fault = f"cannot save state in {model.folder.path}: {error.strerror}."
-            self._problems.report(self._subject, f"{fault} Predictions go on.")
-        else:
-            if notes is not None:
-                self._problems.clear(self._subject)
+            self._problems.report("saving state", f"{fault} Predictions go on.", model.name)
+            return
+        if saved is not None:
+            self._problems.clear("saving state", model.name)
+        if model.labels.summary["labels_stored"] and not has_labels:
+            await model.labels.refresh_summary()
 
-    def _save(self, notes: dict[str, Any] | None, oldest_uptime: float) -> None:
+    def _save(self, saved: dict[str, Any] | None, oldest_uptime: float) -> bool:
+        """Returns whether the label file is still there."""
+        folder = self._model.folder
         self._model.writer.sync_and_prune(oldest_uptime)
-        if notes is not None:
-            self._model.folder.write_notes(notes)
+        if saved is not None:
+            folder.save_names()
+            folder.write_runtime_state(saved)
+        return folder.labels_path.exists() and folder.labels_path.stat().st_size > 0

@@ -1,4 +1,4 @@
-"""One model's labels on their way to disk: parsed at once, committed in groups off the loop."""
+"""One model's labels on their way to disk, committed in groups off the loop."""
 
 import asyncio
 import math
@@ -6,17 +6,18 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from typing import Any, Protocol
 
-from edge_runtime.config.records import Label
-from edge_runtime.core.labels import Unusable, parse_label
-from edge_runtime.gateway.live_model import LiveModel
+from edge_runtime.config.errors import LabelRefused
+from edge_runtime.config.settings import ModelConfig
+from edge_runtime.core.events import LabelGiven
 from edge_runtime.gateway.problems import Problems
+from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.label_writer import Joined, LabelWriter
-from edge_runtime.tasks.classify.quality import WINDOW
+from edge_runtime.store.summary import QUALITY_WINDOW
 
-Done = Callable[[Joined | Unusable], object]
+Done = Callable[[Joined | LabelRefused], object]
 MAX_WAITING = 50_000  # labels in memory; past it, those that nobody will send again are dropped
 COMMIT_AT_ONCE = 2000
 FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
@@ -24,49 +25,74 @@ LONGEST_DEVICE_WAIT = 30.0  # a commit per frame from a label device would wear 
 QUALITY_EVERY = 60.0  # seconds; or sooner, once the labels have grown by a fiftieth
 
 
+class Owner(Protocol):
+    @property
+    def cursor(self) -> int: ...
+
+    def flush_frames(self) -> bool: ...
+
+    def note_stored(self, given: LabelGiven, newest_id: int) -> None: ...
+
+
 class LabelQueue:
     def __init__(
         self,
-        model: LiveModel,
+        config: ModelConfig,
+        folder: ModelFolder,
         thread: Executor,
         problems: Problems,
-        on_stored: Callable[[], object],
+        owner: Owner,
     ) -> None:
-        self.model = model
         self.summary: dict[str, Any] = {"labels_stored": 0, "labels_learned": 0}
-        self.refused: Counter[str] = Counter()
-        self.last_refusal: str | None = None
-        self._book = LabelWriter(model.folder, model.config)
-        self._thread, self._problems, self._on_stored = thread, problems, on_stored
-        self._subject = f"{model.config.name}: storing labels"
+        self.changes = 0  # it rises whenever the status has news
+        self._name, self._folder, self._owner = config.name, folder, owner
+        self._writer = LabelWriter(folder, config)
+        self._thread, self._problems = thread, problems
+        self._refused: Counter[str] = Counter()
+        self._last_refusal: str | None = None
+        self._losses = len(folder.losses())
         self._loop = asyncio.get_running_loop()
         self._started = self._loop.time()
-        self._waiting: list[tuple[Label, Done | None]] = []
+        self._waiting: list[tuple[LabelGiven, Done | None]] = []
         self._due = asyncio.Event()
         self._committing = asyncio.Lock()
         self._unjudged, self._judged_at = 0, -math.inf
-        model.on_device_label = self._take_device_label
 
-    def receive(
-        self,
-        payload: bytes,
-        done: Done | None,
-        *,
-        retained: bool = False,
-        unknown_age: bool = False,
-    ) -> None:
-        """Take a label message. `done` is called once it is durable, or has been refused."""
-        try:
-            if payload:
-                label = parse_label(payload, self.model.config.spec.classes, retained)
-                self._queue(self._placed(label, unknown_age), done)
-                self._due.set()
-            elif done:  # an empty message only clears a retained one
-                done(Joined(0, 0))
-        except Unusable as refusal:
-            self._refuse(refusal)
-            if done:
-                done(refusal)
+    def add(self, given: LabelGiven, done: Done | None) -> None:
+        if len(self._waiting) >= MAX_WAITING and done is None:
+            fault = f"{MAX_WAITING} labels are waiting. Publish at QoS 1."
+            return self.refuse(LabelRefused("overflow", fault), None)
+        if not given.from_device:
+            self._due.set()
+        elif not self._waiting:  # the wait starts short, while someone may be watching
+            wait = min(LONGEST_DEVICE_WAIT, (self._loop.time() - self._started) / 20)
+            self._loop.call_later(wait, self._due.set)
+        self._waiting.append((given, done))
+
+    def refuse(self, refusal: LabelRefused, done: Done | None) -> None:
+        self._refused[refusal.kind] += 1
+        self._last_refusal = str(refusal)
+        self.changes += 1
+        subject = f"{self._name} {refusal.kind}"
+        self._problems.mention(subject, f"{self._name}: label not used: {refusal}")
+        if done:
+            done(refusal)
+
+    def save(self) -> dict[str, Any]:
+        return {"labels_refused": dict(self._refused), "last_refusal": self._last_refusal}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._refused = Counter({k: int(n) for k, n in saved.get("labels_refused", {}).items()})
+        self._last_refusal = saved.get("last_refusal")
+
+    def hand_over(self, successor: "LabelQueue | None") -> None:
+        """After `close`, for a change of config: pass on the labels that the disk has refused."""
+        waiting, self._waiting = self._waiting, []
+        for given, done in waiting:
+            if successor is None:
+                self.refuse(LabelRefused("no_frame", "its model has left the config."), done)
+            else:
+                successor.add(given, done)
 
     async def run(self) -> None:
         delay = FIRST_RETRY
@@ -81,103 +107,84 @@ class LabelQueue:
                 self._due.set()
 
     async def commit(self) -> bool:
-        """Store the waiting labels. False if the disk refused, and they still wait."""
+        """Store some of the waiting labels. False if the disk refused, and they still wait."""
         # Shielded: once the thread has begun, its results must reach the senders.
         return await asyncio.shield(self._commit()) if self._waiting else True
+
+    async def drain(self, seconds: float) -> None:
+        """Store the labels that are waiting, as far as the disk and the time allow."""
+        deadline = self._loop.time() + seconds
+        while self._waiting and await self.commit() and self._loop.time() < deadline:
+            pass
 
     async def refresh_summary(self, *, exact: bool = False) -> None:
         now = self._loop.time()
         judge = exact or "quality" not in self.summary
-        judge |= self._unjudged > min(self.summary["labels_stored"], WINDOW) / 50
+        judge |= self._unjudged > min(self.summary["labels_stored"], QUALITY_WINDOW) / 50
         judge |= self._unjudged > 0 and now - self._judged_at > QUALITY_EVERY
         if judge:
             self._unjudged, self._judged_at = 0, now
         for _attempt in range(2):  # a damaged file is replaced by the first
-            served = self.model.versions.number
-            summary = await self._in_thread(self._book.summary, self.model.versions.cursor, judge)
+            summary = await self._in_thread(self._writer.summary, self._owner.cursor, judge)
             if summary is not None:
-                self.summary |= summary | {"model_version": served}
+                self.summary |= summary
+                self._note_losses(summary["losses"])
                 return
 
-    async def check(self) -> None:
-        await self._in_thread(self._book.check)
+    async def check_file(self) -> None:
+        """Read all the labels, without holding up commits, and rescue them if they are damaged."""
+        with suppress(OSError, sqlite3.Error):  # whoever needs the file says why it cannot be read
+            if await asyncio.to_thread(self._folder.label_damage):
+                await self._in_thread(self._writer.repair)
+                await self.refresh_summary()
+                self.changes += 1
 
-    async def close(self) -> None:
-        await self.commit()
-        await self._in_thread(self._book.close)
+    async def close(self, seconds: float) -> None:
+        await self.drain(seconds)
+        await self._in_thread(self._writer.close)
 
     async def _commit(self) -> bool:
         async with self._committing:
             batch = self._waiting[:COMMIT_AT_ONCE]
             if not batch:
                 return True
-            if not self.model.flush_frames():  # their frames are not on disk yet
+            if not self._owner.flush_frames():  # their frames are not on disk yet
                 return False
-            labels = [label for label, _ in batch]
-            versions = self.model.versions
-            outcomes = await self._in_thread(
-                self._book.commit, labels, self.model.uptime, versions.cursor
-            )
+            labels = [given for given, _ in batch]
+            outcomes = await self._in_thread(self._writer.commit, labels, self._owner.cursor)
             if outcomes is None:
                 return False
-            self._problems.clear(self._subject)
-            del self._waiting[: len(batch)]
-            self._settle(batch, outcomes)
+            del self._waiting[: len(outcomes)]
+            self._problems.clear("storing labels", self._name)
+            for (given, done), outcome in zip(batch, outcomes, strict=False):
+                self._settle(given, done, outcome)
             if self._waiting:
                 self._due.set()
             return True
 
-    def _settle(self, batch: list[tuple[Label, Done | None]], outcomes: list[Any]) -> None:
-        changed = 0
-        for (label, done), outcome in zip(batch, outcomes, strict=True):
-            if isinstance(outcome, Unusable):
-                self._refuse(outcome)
-            elif outcome.changed:
-                changed += outcome.changed
-                self.model.note_label(outcome.newest_id, label.name)
-            if done:
-                done(outcome)
-        if changed:
-            self._unjudged += changed
-            self.model.changed = True
-            self._on_stored()
+    def _settle(self, given: LabelGiven, done: Done | None, outcome: Joined | LabelRefused) -> None:
+        if isinstance(outcome, LabelRefused):
+            return self.refuse(outcome, done)
+        if outcome.changed:
+            self._unjudged += outcome.changed
+            self.changes += 1
+            self._problems.clear("label file", self._name)
+            self._owner.note_stored(given, outcome.newest_id)
+        if done:
+            done(outcome)
+
+    def _note_losses(self, losses: list[str]) -> None:
+        """A loss is a problem until labels are stored again. After that it is only on record."""
+        if len(losses) > self._losses:
+            self._problems.clear("storing labels", self._name)
+            self._problems.report("label file", losses[-1], self._name)
+        self._losses = len(losses)
 
     async def _in_thread(self, job: Callable[..., Any], *arguments: object) -> Any:
         """The job's result, or None after reporting that the disk refused."""
         try:
             return await self._loop.run_in_executor(self._thread, job, *arguments)
         except (OSError, sqlite3.Error) as error:
-            place = self.model.folder.labels_path
-            self._problems.report(self._subject, f"cannot use {place}: {error}. Labels wait.")
+            fault = f"cannot use {self._folder.labels_path}: {error}. Labels wait."
+            self._problems.report("storing labels", fault, self._name)
             return None
-
-    def _placed(self, label: Label, unknown_age: bool) -> Label:
-        if (label.id, label.time, label.span) != (None, None, None):
-            return label
-        if unknown_age:
-            why = "was retained, or sent while the gateway was away, so its frame is unknown"
-            raise Unusable("unknown_age", f'the bare label {label.name!r} {why}. Add a "time".')
-        if self.model.latest is None:
-            raise Unusable("no_frame", "there has been no frame since the gateway started.")
-        return replace(label, id=self.model.latest.frame.id)
-
-    def _queue(self, label: Label, done: Done | None) -> None:
-        if len(self._waiting) >= MAX_WAITING and done is None:
-            raise Unusable("overflow", f"{MAX_WAITING} labels are waiting. Publish at QoS 1.")
-        self._waiting.append((label, done))
-
-    def _take_device_label(self, label: Label) -> None:
-        if not self._waiting:  # the wait starts short, while someone may be watching
-            wait = min(LONGEST_DEVICE_WAIT, (self._loop.time() - self._started) / 20)
-            self._loop.call_later(wait, self._due.set)
-        try:
-            self._queue(label, None)
-        except Unusable as refusal:
-            self._refuse(refusal)
-
-    def _refuse(self, refusal: Unusable) -> None:
-        name = self.model.config.name
-        self.refused[refusal.kind] += 1
-        self.last_refusal = str(refusal)
-        self.model.changed = True
-        self._problems.mention(f"{name} {refusal.kind}", f"{name}: label not used: {refusal}")

@@ -12,39 +12,45 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from paho.mqtt.client import MQTTMessage
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edge_runtime.config.settings import BrokerConfig
-from edge_runtime.gateway.client import CONNECT_TIMEOUT, KEEPALIVE, describe_failure, new_client
+from edge_runtime.gateway.client import CONNECT_TIMEOUT, KEEPALIVE, describe_failure, in_packets
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.read_ahead import read_ahead
+from edge_runtime.gateway.round_trips import PROBE_TOPIC, RoundTrips
 
 FIRST_RETRY, LONGEST_RETRY = 0.25, 5.0
 STEADY_AFTER = 30.0  # a connection that ends sooner does not reset the back-off
 SUSPICIOUS_DROPS = 4
-FILTERS_AT_ONCE = 100  # some brokers limit a packet's size
 
 
 class Link:
-    def __init__(
-        self, broker: BrokerConfig, client_id: str, problems: Problems, *, durable: bool = False
-    ) -> None:
-        self.client = new_client(broker, client_id, durable=durable)
+    qos = 0
+
+    def __init__(self, broker: BrokerConfig, client: Client, problems: Problems) -> None:
         self.connected = False
         self.subscribed = asyncio.Event()
-        self._broker, self._problems, self._qos = broker, problems, int(durable)
+        self._broker, self._problems = broker, problems
         self._loop = asyncio.get_running_loop()
+        self.round_trips = RoundTrips(self._loop.time())
         self._socket: Any = None
         self._has_buffered: Callable[[], bool] = lambda: False
         self._inbox: list[MQTTMessage] = []
         self._answer: ReasonCode | None = None
         self._ended = asyncio.Event()
+        self._filters: Sequence[str] = ()
         self._unconfirmed: dict[int | None, Sequence[str]] = {}
-        self.client.on_message = lambda _client, _data, message: self._inbox.append(message)
-        self.client.on_connect = self._on_connect
-        self.client.on_subscribe = self._on_subscribe
-        self.client.on_socket_close = self._on_socket_close
+        self.use(client)
+
+    def use(self, client: Client) -> None:
+        self.client = client
+        client.on_message = lambda _client, _data, message: self._inbox.append(message)
+        client.on_connect = self._on_connect
+        client.on_subscribe = self._on_subscribe
+        client.on_unsubscribe = self._on_unsubscribe
+        client.on_socket_close = self._on_socket_close
 
     def filters(self) -> Sequence[str]:
         raise NotImplementedError
@@ -59,18 +65,30 @@ class Link:
     def closed(self) -> None:
         """The connection has ended."""
 
+    def gets_all(self) -> bool:
+        """False if the broker may be holding messages back, and answering probes all the same."""
+        return True
+
+    def connect(self) -> None:
+        """Blocks, in a thread of its own."""
+        self.client.connect(self._broker.host, self._broker.port, KEEPALIVE)
+
     async def run(self) -> None:
         delay, drops = FIRST_RETRY, 0
         while True:
             began = self._loop.time()
-            failure = await self._hold_connection()
+            failure = await self.hold_connection()
             if self._loop.time() - began > STEADY_AFTER:
                 delay, drops = FIRST_RETRY, 0
             if failure is None:
                 drops += 1
                 failure = f"lost the broker at {self._broker.host}:{self._broker.port}."
-                if drops >= SUSPICIOUS_DROPS:
-                    failure += " Is a copy of this state folder, identity.json included, in use?"
+                if self._unconfirmed:
+                    failure += (
+                        " It hung up on a subscription: check its access list and its limits."
+                    )
+                elif drops >= SUSPICIOUS_DROPS:
+                    failure += " If the network is sound, is a copy of identity.json in use?"
             self._problems.report("broker", f"{failure} Retrying.")
             await asyncio.sleep(delay)
             delay = min(2 * delay, LONGEST_RETRY)
@@ -102,7 +120,27 @@ class Link:
     def keep_alive(self) -> None:
         if self._socket is not None:
             self.client.loop_misc()
+            self.probe()
             self.send_queued()
+
+    def probe(self) -> None:
+        if self.connected:
+            now = self._loop.time()
+            self.round_trips.sent(self.client.unsubscribe(PROBE_TOPIC)[1], now, self.gets_all())
+            self.send_queued()
+
+    def subscribe(self) -> None:
+        """To what `filters` gives now. The broker then sends their retained messages again."""
+        if not self.connected:
+            return
+        before, self._filters = self._filters, self.filters()
+        for some in in_packets(self._filters):
+            self._unconfirmed[self.client.subscribe([(each, self.qos) for each in some])[1]] = some
+        for some in in_packets(list({*before} - {*self._filters})):
+            self.client.unsubscribe(some)
+            for topic in some:
+                self._problems.clear(f"subscription to {topic}")
+        self.send_queued()
 
     def disconnect(self) -> None:
         if self.connected:
@@ -116,7 +154,7 @@ class Link:
         elif self._socket is not None:
             self._loop.remove_reader(self._socket)
 
-    async def _hold_connection(self) -> str | None:
+    async def hold_connection(self) -> str | None:
         """Why connecting failed, or None once a working connection has ended."""
         self._answer = None
         self._ended.clear()
@@ -140,7 +178,7 @@ class Link:
 
         def connect() -> None:
             try:
-                self.client.connect(self._broker.host, self._broker.port, KEEPALIVE)
+                self.connect()
             except (OSError, ValueError) as error:
                 errors.append(error)
             with suppress(RuntimeError):  # the loop has closed meanwhile
@@ -172,18 +210,15 @@ class Link:
     def _on_connect(self, _client: Any, _data: Any, flags: Any, code: ReasonCode, _: Any) -> None:
         self._answer = code
         if not code.is_failure:
-            self._loop.call_soon(self._subscribe, flags.session_present)
+            self._loop.call_soon(self._open, flags.session_present)
 
-    def _subscribe(self, session_present: bool) -> None:
+    def _open(self, session_present: bool) -> None:
         if self._socket is None:
             return
         self.connected = True
         self._problems.clear("broker")
-        filters = self.filters()
-        self._unconfirmed = {}
-        for start in range(0, len(filters), FILTERS_AT_ONCE):
-            some = filters[start : start + FILTERS_AT_ONCE]
-            self._unconfirmed[self.client.subscribe([(each, self._qos) for each in some])[1]] = some
+        self.round_trips, self._unconfirmed = RoundTrips(self._loop.time()), {}
+        self.subscribe()
         self.opened(session_present)
         self.send_queued()
 
@@ -196,6 +231,9 @@ class Link:
                 self._problems.clear(f"subscription to {topic}")
         if not self._unconfirmed:
             self.subscribed.set()
+
+    def _on_unsubscribe(self, _client: Any, _data: Any, mid: int, *_: Any) -> None:
+        self.round_trips.answered(mid, self.gets_all())
 
     def _on_socket_close(self, *_: Any) -> None:
         if self._socket is None or self._loop.is_closed():

@@ -1,121 +1,123 @@
-"""One model in the gateway: its sensors in, and each frame stored, predicted and published."""
+"""One model in the gateway. It feeds its engine, and stores and publishes what comes out."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from typing import Any
 
 import orjson
 
-from edge_runtime.config.records import Label, Prediction
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.core.layout import FrameLayout
-from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.core.events import Event, LabelGiven, Served, StateChanged
+from edge_runtime.core.model_engine import ModelEngine
+from edge_runtime.core.steady_state import PATIENCE
+from edge_runtime.core.stored_frame import FOR_LABEL, StoredFrame
+from edge_runtime.gateway.label_queue import Done, LabelQueue
 from edge_runtime.gateway.live_versions import LiveVersions
+from edge_runtime.gateway.own_topics import OwnTopics
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
-from edge_runtime.sensing.frames import FrameBuilder
-from edge_runtime.sensing.router import Router
-from edge_runtime.sensing.sensor import Sensor
 from edge_runtime.store.folder import FRAMES_SHARE, ModelFolder
 from edge_runtime.store.frame_writer import FrameWriter
-from edge_runtime.store.packing import StoredFrame, pack
-from edge_runtime.tasks.classify.debounce import Debouncer
+
+MOST_REPLAYED = 1000  # frames; the runtime state is saved before many more have passed
+LOOKED_BACK = 100  # frames, for one with all its sensors that shows why the state is what it is
 
 
 class LiveModel:
+    """`on_labels(model)` is called when it has stored new labels."""
+
     def __init__(
-        self, config: ModelConfig, folder: ModelFolder, link: SensorLink, problems: Problems
+        self,
+        config: ModelConfig,
+        folder: ModelFolder,
+        link: SensorLink,
+        problems: Problems,
+        label_thread: Executor,
+        on_labels: Callable[["LiveModel"], object],
     ) -> None:
-        self.config, self.folder = config, folder
-        self.layout = FrameLayout.of(config.spec)
-        self.writer = FrameWriter(
-            folder.frames(), self.layout, time.time(), int(config.max_disk * FRAMES_SHARE)
-        )
-        self.builder = FrameBuilder(config.sensors, config.every)
-        self.device = Sensor(config.label_from.sensor) if config.label_from else None
-        self.sensors = [*self.builder.sensors, *filter(None, [self.device])]
-        self.pipeline = Pipeline(config.spec, self.writer.first_id)
-        self.versions = LiveVersions(folder.versions, self.pipeline)
-        self.debouncer = Debouncer(config.debounce)
-        self.latest: Prediction | None = None
-        self.last_label: str | None = None
-        self.uptime_offset = -time.monotonic()
-        self.changed = True  # whether the status has news
-        self.on_device_label: Callable[[Label], object] = lambda label: None
-        self._link, self._problems = link, problems
+        self.config, self.name, self.folder = config, config.name, folder
+        self.predictions = 0
+        self.topics = OwnTopics(config, link, problems)
+        self.writer = FrameWriter(folder.frames(), int(config.max_disk * FRAMES_SHARE))
+        self.labels = LabelQueue(config, folder, label_thread, problems, self)
+        self._link, self._problems, self._on_labels = link, problems, on_labels
         self._prediction_topic = config.topic("prediction")
-        self._subject = f"{config.name}: storing frames"
-        self._last_labelled_id = 0
-        self._device_messages = 0
-        link.on_opened.append(self._publish_state)
-        link.on_closed.extend(sensor.interrupt for sensor in self.sensors)
+        self.engine = self._resumed_engine()
+        self.versions = LiveVersions(folder, self.engine)
+        with suppress(OSError):  # `refresh` says why
+            self.versions.load()
 
     @property
     def uptime(self) -> float:
-        """Seconds that this model has run, over all restarts."""
-        return time.monotonic() + self.uptime_offset
+        return self.engine.uptime(time.monotonic())
 
     @property
-    def state(self) -> str | None:
-        return self._name(self.debouncer.state)
+    def cursor(self) -> int:
+        return self.versions.cursor
 
     @property
-    def predictions(self) -> int:
-        return self.pipeline.next_id - self.writer.first_id
+    def has_labels_to_learn(self) -> bool:
+        return bool(self.labels.summary["labels_learned"] < self.labels.summary["labels_stored"])
 
-    def add_routes(self, router: Router) -> None:
-        for sensor in self.builder.sensors:
-            router.add(
-                sensor, self._on_trigger if sensor.config.name in self.config.trigger else None
-            )
-        if self.device is not None:
-            router.add(self.device)
+    def tick(self) -> None:
+        self.handle(self.engine.tick(time.monotonic(), time.time()))
 
-    def serve_frame(self) -> None:
+    def take_label(
+        self, payload: bytes, done: Done | None, *, retained: bool = False, late: bool = False
+    ) -> None:
+        """`done` is called once the label is durable, or has been refused."""
+        now, wall = time.monotonic(), time.time()
+        self.handle(self.engine.label(payload, now, wall, retained=retained, late=late), done)
+
+    def handle(self, events: Sequence[Event], done: Done | None = None) -> None:
+        for event in events:
+            if isinstance(event, Served):
+                self._serve(event)
+            elif isinstance(event, StateChanged):
+                self.publish_state()
+                if event.is_event:
+                    self._link.publish(self.config.topic("event"), str(event.state), qos=1)
+            elif isinstance(event, LabelGiven):
+                self.labels.add(event, done)
+            else:
+                self.labels.refuse(event.refusal, done)
+
+    def advance(self) -> None:
+        """Let time pass, and say what is wrong."""
         now = time.monotonic()
-        frame = self.pipeline.frame(self.builder.snapshot(now, time.time()))
-        has_evidence = len(self.builder.missing) < len(self.builder.sensors)
-        self.latest = prediction = self.pipeline.predict(frame, has_evidence)
-        state_before = self.debouncer.state
-        state_changed = self.debouncer.step(prediction, now, self.pipeline.model)
-        odds = [] if prediction.probabilities is None else prediction.probabilities.tolist()
-        label = self._name(prediction.label)
-        self._store(
-            StoredFrame(
-                frame.id,
-                frame.time,
-                self.layout,
-                pack(frame.inputs),
-                label,
-                max(odds, default=0.0),
-                prediction.model_version,
-                self.state,
-                self.last_label,
-                now + self.uptime_offset,
-            )
+        self.handle(self.engine.advance(now))
+        self.topics.check(now)
+        dead = (
+            f"no sensor has had a fresh reading for over {PATIENCE:g} s, so its state is unknown."
         )
-        message = {
-            "id": frame.id,
-            "time": frame.time,
-            "label": label,
-            "probabilities": {name: round(p, 6) for name, p in zip(self.layout.classes, odds)},  # noqa: B905
-            "missing": self.builder.missing,
-            "model_version": prediction.model_version,
-        }
-        if prediction.reason:
-            message["reason"] = prediction.reason
-        self._link.publish(self._prediction_topic, orjson.dumps(message))
-        if state_changed:
-            self.changed = True
-            self._publish_state()
-            if state_before is not None:
-                self._link.publish(self.config.topic("event"), self.state or "", qos=1)
-        if self.device is not None:
-            self._label_from_device(self.device, frame.id, now)
+        if self.engine.triggers:
+            dead = dead.replace("no sensor", "no trigger sensor")
+        for subject, fault in [
+            (
+                "evidence",
+                f"{dead} `check` shows why." if self.engine.state.lacks_evidence else None,
+            ),
+            ("its config", self.engine.objection),
+        ]:
+            if fault:
+                self._problems.report(subject, fault, self.name)
+            else:
+                self._problems.clear(subject, self.name)
 
-    def note_label(self, frame_id: int, name: str) -> None:
-        """For the last-label baseline. The model never sees it, so it cannot learn to copy it."""
-        if frame_id >= self._last_labelled_id:
-            self._last_labelled_id, self.last_label = frame_id, name
+    async def serve_newest(self) -> None:
+        try:
+            await self.versions.refresh()
+        except OSError as error:
+            fault = f"cannot read {error.filename}: {error.strerror}."
+            self._problems.report("loading", fault, self.name)
+        else:
+            self._problems.clear("loading", self.name)
+
+    def publish_state(self) -> None:
+        if (state := self.engine.state.value) is not None:
+            self.topics.publish(self.config.topic("state"), str(state), qos=1, retain=True)
 
     def flush_frames(self) -> bool:
         """Whether every frame that is held in memory has reached the disk."""
@@ -123,29 +125,56 @@ class LiveModel:
             self._store(None)
         return not self.writer.behind
 
+    def note_stored(self, given: LabelGiven, newest_id: int) -> None:
+        self.engine.note_label(newest_id, given.label.target)
+        self._on_labels(self)
+
+    def runtime_state(self) -> dict[str, Any]:
+        return self.engine.save() | self.labels.save()
+
+    def _resumed_engine(self) -> ModelEngine:
+        frames, now, wall = self.folder.frames(), time.monotonic(), time.time()
+        first_id, unsaved = frames.next_free_id(wall), 0
+        engine = ModelEngine(self.config, first_id)
+
+        def restore(saved: dict[str, Any]) -> None:
+            nonlocal unsaved
+            engine.restore(saved)
+            self.labels.restore(saved)
+            unsaved = int(saved.get("next_id", 0))
+
+        with suppress(OSError):
+            if not self.folder.restore_runtime_state(restore):
+                engine = ModelEngine(self.config, first_id)
+        if newest := frames.newest():
+            start = min(max(unsaved - 1, newest.id - MOST_REPLAYED), newest.id - LOOKED_BACK)
+            engine.catch_up(list(frames.since(start)), unsaved, now, wall)
+        return engine
+
+    def _serve(self, served: Served) -> None:
+        prediction = served.prediction
+        self.predictions += 1
+        self._store(served.stored)  # first, so that a label for it can never come too early
+        message = {
+            "id": prediction.frame.id,
+            "time": prediction.frame.time,
+            **self.engine.task.describe(prediction),
+            "missing": served.missing,
+            "model_version": prediction.model_version,
+        }
+        if prediction.reason:
+            message["reason"] = prediction.reason
+        if served.stored.origin == FOR_LABEL:
+            message["for_label"] = True
+        self.topics.publish(self._prediction_topic, orjson.dumps(message))
+
     def _store(self, frame: StoredFrame | None) -> None:
         try:
             self.writer.flush() if frame is None else self.writer.append(frame)
         except OSError as error:
             fault = f"cannot store frames in {self.folder.path}: {error.strerror}."
-            self._problems.report(self._subject, f"{fault} Predictions go on; labels wait.")
+            self._problems.report(
+                "storing frames", f"{fault} Predictions go on; labels wait.", self.name
+            )
         else:
-            self._problems.clear(self._subject)
-
-    def _on_trigger(self, _now: float, _wall: float) -> None:
-        self.serve_frame()
-
-    def _label_from_device(self, device: Sensor, frame_id: int, now: float) -> None:
-        """A device's word goes to the first frame after it, which saw what the device saw."""
-        spoke, self._device_messages = device.received > self._device_messages, device.received
-        holds = self.config.label_from is not None and self.config.label_from.hold
-        value = device.fresh(now)
-        if (spoke or holds) and isinstance(value, float | int):
-            self.on_device_label(Label(device.config.categories[int(value)], id=frame_id))
-
-    def _publish_state(self) -> None:
-        if self.state is not None:
-            self._link.publish(self.config.topic("state"), self.state, qos=1, retain=True)
-
-    def _name(self, index: int | None) -> str | None:
-        return None if index is None else self.layout.classes[index]
+            self._problems.clear("storing frames", self.name)

@@ -1,41 +1,44 @@
-"""Keeping a pipeline on the newest stored version. Files are read off the loop."""
+"""Keeping an engine on the newest stored version. Files are read off the loop."""
 
 import asyncio
-from dataclasses import replace
 
-from edge_runtime.core.pipeline import Pipeline
-from edge_runtime.core.served import ServedModel
-from edge_runtime.store.loading import Loaded, load_newest
-from edge_runtime.store.versions import Version, Versions
+from edge_runtime.core.model_engine import ModelEngine
+from edge_runtime.store.folder import ModelFolder
+from edge_runtime.store.loading import Loaded, graph_key, load_newest
 
 
 class LiveVersions:
-    def __init__(self, versions: Versions, pipeline: Pipeline) -> None:
+    def __init__(self, folder: ModelFolder, engine: ModelEngine) -> None:
         self.number = 0
         self.cursor = 0
-        self._versions, self._pipeline = versions, pipeline
-        self._in_use: Version | None = None
+        self._folder, self._engine = folder, engine
+        self._in_use: object = None
+        self._seen: list[int] | None = None
         self._refreshing = asyncio.Lock()
+
+    def load(self) -> None:
+        """Blocks, so that a model never makes a frame before it has its version."""
+        self._swap(self._read())
 
     async def refresh(self) -> None:
         async with self._refreshing:
-            if loaded := await asyncio.to_thread(self._load):
-                self._swap(loaded)
+            self._swap(await asyncio.to_thread(self._read))
 
-    def _load(self) -> Loaded | None:
-        if self._versions.numbers()[-1:] == [self.number]:
+    def _read(self) -> Loaded | None:
+        newest = self._folder.versions.numbers()[-1:]
+        if newest == self._seen:
             return None
-        return load_newest(self._versions, self._in_use, repair=True)
+        loaded = load_newest(self._folder, self._engine.config, self._in_use, repair=True)
+        self._seen = newest
+        return loaded
 
-    def _swap(self, loaded: Loaded) -> None:
-        version, network = loaded
-        pipeline = self._pipeline
-        if network is not None:
-            pipeline.serve(ServedModel(network, version.spec, pipeline.spec, version.number))
-        elif version.graph and pipeline.model is not None:
-            pipeline.model.network.load(version.weights)
-            pipeline.model.version = version.number
+    def _swap(self, loaded: Loaded | None) -> None:
+        if loaded is None:
+            return
+        version, engine = loaded.version, self._engine
+        if loaded.fits_in_use and engine.model is not None:
+            engine.model.load(version.weights, version.number)
         else:
-            pipeline.serve(None)
-        self._in_use = replace(version, weights={}, state={})
-        self.number, self.cursor = version.number, version.cursor_for(pipeline.spec)
+            engine.serve(loaded.model, loaded.objection)
+        self._in_use = graph_key(version) if engine.model else None
+        self.number, self.cursor = version.number, version.cursor_for(engine.spec)

@@ -3,16 +3,24 @@
 import hashlib
 import re
 import socket
+from typing import NamedTuple
 
 from edge_runtime.config.settings import Config
 from edge_runtime.store.folder import StateFolder
 
 
-def gateway_names(config: Config, state: StateFolder) -> tuple[str, str]:
+class Identity(NamedTuple):
+    name: str
+    client_id: str
+    session: str | None  # the broker that has been keeping our labels
+
+
+def identify(config: Config, state: StateFolder) -> Identity:
     host = re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0])
     try:
-        identity = state.identity()
+        saved = state.identity()
     except OSError:  # a disk that cannot be written: this at least stays the same
-        identity = hashlib.sha256(f"{host} {state.path}".encode()).hexdigest()[:12]
+        saved = {"id": hashlib.sha256(f"{host} {state.path}".encode()).hexdigest()[:12]}
     # Most Pis are called raspberrypi, so the host's name alone would clash.
-    return config.name or f"{host}-{identity[:4]}", f"edge-{identity}"
+    name = config.name or f"{host}-{saved['id'][:4]}"
+    return Identity(name, f"edge-{saved['id']}", saved.get("session"))

@@ -2,6 +2,8 @@
 
 Waking for each message costs more than handling it, so a busy stream is read in batches. A gateway
 with trigger topics reads every message at once: on one connection, their order is the broker's.
+
+The engine is told of every gap and stall, since a held value is only as good as the connection.
 """
 
 import asyncio
@@ -13,9 +15,12 @@ from contextlib import suppress
 from paho.mqtt.client import MQTTMessage
 
 from edge_runtime.config.settings import BrokerConfig, ModelConfig
+from edge_runtime.core.engine import Engine
+from edge_runtime.core.events import Event
+from edge_runtime.gateway.client import new_client
 from edge_runtime.gateway.link import Link
 from edge_runtime.gateway.problems import Problems
-from edge_runtime.sensing.router import Router
+from edge_runtime.gateway.round_trips import STALLED_AFTER
 
 LONGEST_PAUSE = 0.098  # a batch is dated to the middle of its pause, so ages are right to 50 ms
 BATCH = 250  # the pause shrinks to hold this many; Mosquitto drops what is beyond 1,000
@@ -23,6 +28,7 @@ TURN = 0.02  # seconds of reading before timers and labels get their turn
 READ_AT_ONCE = 128  # paho's code and ours each run faster in a stretch
 OVERLOADED_AFTER = 1.0  # seconds of reading without catching up
 MAX_QUEUED = 1000  # QoS 1 messages that wait for the broker
+BROKER_QUEUE = 1000  # messages; a longer backlog may have overflowed at the broker
 BROKER_DROPS = "$SYS/broker/publish/messages/dropped"
 
 
@@ -36,42 +42,71 @@ def longest_pause(models: Sequence[ModelConfig]) -> float:
 
 class SensorLink(Link):
     def __init__(
-        self, broker: BrokerConfig, client_id: str, problems: Problems, router: Router, pause: float
+        self,
+        broker: BrokerConfig,
+        client_id: str,
+        problems: Problems,
+        engine: Engine,
+        handle: Callable[[Sequence[Event]], object],
     ) -> None:
-        super().__init__(broker, client_id, problems)
+        super().__init__(broker, new_client(broker, client_id), problems)
         self.client.max_queued_messages_set(MAX_QUEUED)
+        self.on_subscribing: list[Callable[[], object]] = []
         self.on_opened: list[Callable[[], object]] = []
-        self.on_closed: list[Callable[[], object]] = []
-        self.counts = {"received": 0, "ignored": 0, "unpublished": 0, "overloads": 0}
-        self._router, self._longest_pause = router, pause
+        self.counts = {"received": 0, "unpublished": 0, "overloads": 0}
+        self.longest_pause = 0.0
+        self._engine, self._handle = engine, handle
         self._listeners: dict[str, Callable[[bytes, bool], object]] = {}
         self._held: deque[tuple[str, bytes | str]] = deque()
         self._next_batch: asyncio.Handle | None = None
-        self._read_at = 0.0
+        self._read_at = self._confirmed_at = 0.0
         self._behind_since: float | None = None
+        self._late_messages: int | None = None  # counted during a stall
 
     def listen(self, topic: str, listener: Callable[[bytes, bool], object]) -> None:
-        """Before connecting: have a topic's payloads, and whether each was retained."""
+        """From the next `subscribe`: have a topic's payloads, and whether each was retained."""
         self._listeners[topic] = listener
 
-    def publish(self, topic: str, payload: bytes | str, qos: int = 0, retain: bool = False) -> None:
-        """Nothing piles up: only events wait for a broker that is away, and only so many."""
+    def stop_listening(self, topic: str) -> None:
+        if (
+            self._listeners.pop(topic, None)
+            and self.connected
+            and not self._engine.router.names(topic)
+        ):
+            self.client.unsubscribe(topic)
+
+    async def round_trip(self) -> None:
+        """Wait briefly for proof that the connection is up to date."""
+        began = self._loop.time()
+        self.probe()
+        while self.connected and self._confirmed_at < began and self._loop.time() < began + 1:
+            await asyncio.sleep(0.002)
+            self.read()
+
+    def publish(self, topic: str, payload: bytes | str, qos: int = 0, retain: bool = False) -> bool:
+        """Whether it went out. Only events wait for a broker that is away, and only so many."""
         if not self.connected and qos and not retain:
             self._held.append((topic, payload))
             if len(self._held) > MAX_QUEUED:
                 self._held.popleft()
                 self.counts["unpublished"] += 1
-        elif not self.connected or (not qos and self._is_congested()):
-            self.counts["unpublished"] += 1
-        else:
-            self.counts["unpublished"] += self.client.publish(topic, payload, qos, retain).rc != 0
+            return False
+        is_sent = self.connected and (qos > 0 or not self._is_congested())
+        if is_sent:
+            is_sent = self.client.publish(topic, payload, qos, retain).rc == 0
             self.send_queued()
+        self.counts["unpublished"] += not is_sent
+        return is_sent
 
     def filters(self) -> Sequence[str]:
-        return [*self._router.filters, *(self._listeners.keys() - {BROKER_DROPS})]
+        return list(dict.fromkeys([*self._engine.router.filters, *self._listeners]))
+
+    def subscribe(self) -> None:
+        for callback in self.on_subscribing:
+            callback()
+        super().subscribe()
 
     def opened(self, session_present: bool) -> None:
-        self._listeners.pop(BROKER_DROPS, None)
         for callback in self.on_opened:
             callback()
         while self._held and self.connected:
@@ -80,34 +115,41 @@ class SensorLink(Link):
     def closed(self) -> None:
         if self._next_batch is not None:
             self._next_batch.cancel()
-        self._next_batch = self._behind_since = None
-        for callback in self.on_closed:
-            callback()
+        self._next_batch = self._behind_since = self._late_messages = None
+        self._listeners.pop(BROKER_DROPS, None)
+        self._problems.clear("stall")
+        self._loop.call_soon(lambda: self._handle(self._engine.lose_messages()))
 
-    def catch_up(self, seconds: float) -> None:
-        """Read what has arrived, for at most `seconds`, because a frame is due."""
-        if "overload" not in self._problems.current:
+    def catch_up(self, seconds: float = TURN) -> None:
+        """Read what has arrived, for at most `seconds`, because the readings are about to count."""
+        if not self._problems.has("overload"):
             self.read(seconds)
+        self._note_stall(time.monotonic(), self.round_trips.confirmed_at)
 
     def read(self, seconds: float = TURN) -> None:
         began = time.monotonic()
         waited = began - self._read_at
-        held_back = min(waited, self._longest_pause) / 2 if self._next_batch else 0.0
-        at_once = READ_AT_ONCE if self._longest_pause else 1
+        held_back = min(waited, self.longest_pause) / 2 if self._next_batch else 0.0
+        at_once = READ_AT_ONCE if self.longest_pause else 1
         count, now = 0, began
         while now - began <= seconds:
+            sent_after = self.round_trips.confirmed_at
             messages = self.receive(at_once)
             count += len(messages)
-            self._deliver(messages, now - held_back, time.time() - held_back)
-            if len(messages) < at_once:
-                break
             now = time.monotonic()
-        self.counts["received"] += count
+            is_late = self._note_stall(now, sent_after) or now - sent_after > STALLED_AFTER
+            self._deliver(messages, now, now - sent_after if is_late else held_back)
+            if self.connected and (is_late or self.round_trips.confirmed_at > self._confirmed_at):
+                self._note_round_trip(now, len(messages))
+            if len(messages) < at_once:
+                now = began
+                break
         self.acknowledge_at_once()
         self._plan_next_read(count, waited, caught_up=now - began <= seconds)
 
-    def _deliver(self, messages: list[MQTTMessage], now: float, wall: float) -> None:
-        deliver = self._router.deliver
+    def _deliver(self, messages: list[MQTTMessage], now: float, age: float) -> None:
+        receive, wall = self._engine.receive, time.time()
+        self.counts["received"] += len(messages)
         for message in messages:
             try:
                 topic = message.topic
@@ -116,11 +158,39 @@ class SensorLink(Link):
             payload: bytes = message.payload  # type: ignore[assignment]  # never a bytearray here
             if topic in self._listeners:
                 self._listeners[topic](payload, message.retain)
-            elif not deliver(topic, payload, now, wall, message.retain):
-                self.counts["ignored"] += 1
+                if not self._engine.router.reads(topic):
+                    self.counts["received"] -= 1
+                    continue
+            if events := receive(topic, payload, now, wall, message.retain, age):
+                self._handle(events)
+
+    def _note_stall(self, now: float, confirmed_at: float) -> bool:
+        if self._late_messages is None and self.connected and now - confirmed_at > STALLED_AFTER:
+            self._late_messages = 0
+            self._handle(self._engine.stall(True))
+            self._problems.report("stall", "messages from the broker are being held up.")
+        return self._late_messages is not None
+
+    def _note_round_trip(self, now: float, delivered: int) -> None:
+        trips, late = self.round_trips, self._late_messages
+        if late is not None and trips.is_stalled(now):
+            self._late_messages = late + delivered
+            if not trips.is_waiting:
+                self.probe()
+            return
+        self._late_messages, self._confirmed_at = None, trips.confirmed_at
+        self._problems.clear("stall")
+        if trips.has_lost_one or (late or 0) + delivered >= BROKER_QUEUE:
+            trips.has_lost_one = False
+            self._handle(self._engine.lose_messages())
+            self.subscribe()
+        elif late is not None:
+            self._handle(self._engine.stall(False))
+        else:
+            self._handle(self._engine.confirm(trips.confirmed_at))
 
     def _plan_next_read(self, count: int, waited: float, caught_up: bool) -> None:
-        previous, self._next_batch, pause = self._next_batch, None, self._longest_pause
+        previous, self._next_batch, pause = self._next_batch, None, self.longest_pause
         if previous is not None:
             previous.cancel()
         self._read_at = time.monotonic()
@@ -144,7 +214,7 @@ class SensorLink(Link):
         elif self._behind_since is None:
             self._behind_since = self._read_at
         elif self._read_at - self._behind_since > OVERLOADED_AFTER:
-            self.counts["overloads"] += "overload" not in self._problems.current
+            self.counts["overloads"] += not self._problems.has("overload")
             advice = "so readings are late and the broker may drop some. Narrow the topics."
             self._problems.report("overload", f"messages come faster than they are read, {advice}")
             if BROKER_DROPS not in self._listeners:  # only the broker knows what it dropped

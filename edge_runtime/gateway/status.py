@@ -2,14 +2,13 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import orjson
 
-from edge_runtime.gateway.label_queue import LabelQueue
+from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
-from edge_runtime.gateway.sensor_link import SensorLink
-from edge_runtime.gateway.supervisor import Supervisor
 from edge_runtime.sensing.health import describe_sensor, health
 
 PUBLISH_EVERY = 60.0  # even when there is no news, since ages and counts move
@@ -17,54 +16,59 @@ PUBLISH_EVERY = 60.0  # even when there is no news, since ages and counts move
 
 class ModelStatus:
     def __init__(
-        self, desk: LabelQueue, link: SensorLink, supervisor: Supervisor, problems: Problems
+        self, model: LiveModel, problems: Problems, shared: Callable[[], dict[str, Any]]
     ) -> None:
-        self._desk, self._model = desk, desk.model
-        self._link, self._supervisor, self._problems = link, supervisor, problems
+        """`shared` gives the fields that are the same for all of the gateway's models."""
+        self._model, self._problems, self._shared = model, problems, shared
         self._published_at = -math.inf
         self._published: object = None
-        self._rejected = [0] * len(self._model.sensors)
-        link.on_opened.append(self._forget)
+        self._counted: tuple[int, int] | None = None  # the label changes, and the version
+        self._rejected = [0] * len(model.engine.sensors)
 
     def describe(self) -> dict[str, Any]:
-        model, desk, now = self._model, self._desk, time.monotonic()
+        model, now = self._model, time.monotonic()
+        sensors = model.engine.sensors
         return {
             "time": time.time(),
-            "state": model.state,
+            "state": model.engine.state.value,
             "predictions": model.predictions,
             "frames_not_stored": model.writer.lost,
-            "model_version": model.versions.number,
-            **desk.summary,
-            "labels_refused": dict(desk.refused),
-            "last_refusal": desk.last_refusal,
-            "sensors": {each.config.name: describe_sensor(each, now) for each in model.sensors},
-            "learner": self._supervisor.status(),
-            "messages": dict(self._link.counts),
-            "problems": list(self._problems.current.values()),
+            # The version that the counts belong to, which the served one may just have passed.
+            "model_version": self._counted[1] if self._counted else model.versions.number,
+            **model.labels.summary,
+            **model.labels.save(),
+            "sensors": {each.config.name: describe_sensor(each, now) for each in sensors},
+            **self._shared(),
+            "problems": self._problems.messages(model.name),
         }
+
+    async def count_labels(self, *, exact: bool = False) -> None:
+        counted = self._model.labels.changes, self._model.versions.number
+        if exact or counted != self._counted:
+            await self._model.labels.refresh_summary(exact=exact)
+            self._counted = counted
 
     async def publish_if_due(self) -> None:
         model, now = self._model, time.monotonic()
         self._log_rejections()
-        healths = [health(sensor, now) for sensor in model.sensors]
-        news = healths, self._supervisor.status(), dict(self._problems.current)
-        due = model.changed or news != self._published or now - self._published_at > PUBLISH_EVERY
-        if due and self._link.connected:
-            if model.changed:
-                model.changed = False
-                await self._desk.refresh_summary()
+        await self.count_labels()
+        news = (
+            [health(sensor, now) for sensor in model.engine.sensors],
+            (self._counted, model.engine.state.value, sum(self._rejected)),
+            (self._shared()["learner"], self._problems.messages(model.name)),
+        )
+        if news != self._published or now - self._published_at > PUBLISH_EVERY:
             self._published, self._published_at = news, now
-            topic = model.config.topic("status")
-            self._link.publish(topic, orjson.dumps(self.describe()), retain=True)
+            status = orjson.dumps(self.describe())
+            model.topics.publish(model.config.topic("status"), status, retain=True)
+
+    def forget_published(self) -> None:
+        self._published = None
 
     def _log_rejections(self) -> None:
-        for at, sensor in enumerate(self._model.sensors):
+        for at, sensor in enumerate(self._model.engine.sensors):
             if sensor.rejected > self._rejected[at]:
                 self._rejected[at] = sensor.rejected
-                self._model.changed = True
-                name = f"{self._model.config.name}.{sensor.config.name}"
+                name = f"{self._model.name}.{sensor.config.name}"
                 fault = f"{name}: payload rejected ({sensor.rejected} so far): {sensor.rejection}"
                 self._problems.mention(name, fault)
-
-    def _forget(self) -> None:
-        self._published = None

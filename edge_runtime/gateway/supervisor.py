@@ -15,7 +15,8 @@ from typing import Any
 
 import orjson
 
-from edge_runtime.config.settings import Config
+from edge_runtime.config.settings import LearnerConfig
+from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
 
 FIRST_RETRY, LONGEST_RETRY = 1.0, 600.0
@@ -28,24 +29,22 @@ _SIGNAL_ADVICE = {
 
 
 class Supervisor:
-    """`on_version(name)` serves a new version. `on_exit(failed)` calls `wake` if labels wait."""
+    """`on_exit()` calls `wake` for each model whose labels still wait."""
 
     def __init__(
-        self,
-        config: Config,
-        problems: Problems,
-        on_version: Callable[[str], Awaitable[object]],
-        on_exit: Callable[[bool], Awaitable[object]],
+        self, config: LearnerConfig, problems: Problems, on_exit: Callable[[], Awaitable[object]]
     ) -> None:
-        self._config, self._problems = config, problems
-        self._on_version, self._on_exit = on_version, on_exit
+        self._config, self._problems, self._on_exit = config, problems, on_exit
         self._state = "idle" if _is_installed() else "not installed"
-        if not config.learner.enabled:
+        if not config.enabled:
             self._state = "disabled"
         self._last_failure: str | None = None
         self._failures = 0
-        self._retry, self._timeout = FIRST_RETRY, config.learner.timeout
-        self._names: set[str] = set()
+        self._retry, self._timeout = FIRST_RETRY, config.timeout
+        self._models: dict[str, LiveModel] = {}  # those that have been woken
+        self._described: set[str] = set()  # those that the running learner knows
+        self._to_wake: dict[str, None] = {}
+        self._retries: dict[str, tuple[float, asyncio.Task[None]]] = {}  # of models that failed
         self._wanted = asyncio.Event()
         self._process: asyncio.subprocess.Process | None = None
 
@@ -57,15 +56,28 @@ class Supervisor:
             "last_failure": self._last_failure,
         }
 
-    def wake(self, name: str) -> None:
-        """The model `name` has labels to learn."""
+    def wake(self, model: LiveModel) -> None:
+        """The model has labels to learn."""
+        retry = self._retries.get(model.name)
+        if model.engine.objection or (retry and not retry[1].done()):
+            return
         if self._state == "not installed":
             advice = "Labels are stored; install the `learn` extra, or `train` elsewhere."
             self._problems.report("learner", f"torch is not installed. {advice}")
         elif self._state != "disabled":
-            self._names.add(name)
+            self._models[model.name], self._to_wake[model.name] = model, None
             self._wanted.set()
             self._pass_on_names()
+
+    def forget(self, name: str) -> None:
+        """The model's config has changed, or it is gone."""
+        self._models.pop(name, None)
+        self._to_wake.pop(name, None)
+        if retry := self._retries.pop(name, None):
+            retry[1].cancel()
+        if name in self._described:
+            self._described.remove(name)
+            self._send({"name": name, "model": None})
 
     async def run(self) -> None:
         while True:
@@ -86,11 +98,13 @@ class Supervisor:
                 await asyncio.sleep(self._retry)
                 self._retry = min(2 * self._retry, LONGEST_RETRY)
                 self._state = "idle"
-            await self._on_exit(failure is not None)
+            await self._on_exit()
             if not self._wanted.is_set():
                 self._problems.clear("learner")
 
     async def stop(self) -> None:
+        for _, retry in self._retries.values():
+            retry.cancel()
         if (process := self._process) and process.stdin:
             process.stdin.close()
             with suppress(TimeoutError):
@@ -104,7 +118,8 @@ class Supervisor:
             *_command(), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
         assert process.stdin and process.stdout and process.stderr
-        process.stdin.write(orjson.dumps(self._job()) + b"\n")
+        self._described = set()
+        self._send({"idle_exit": self._config.idle_exit, "heartbeat": self._config.timeout / 4})
         self._pass_on_names()
         last_words = asyncio.ensure_future(_last_line(process.stderr))
         try:
@@ -113,7 +128,7 @@ class Supervisor:
                 if line.strip():
                     self._retry = FIRST_RETRY
                     self._problems.clear("learner")
-                    await self._on_version(line.decode().rstrip("\n"))
+                    await self._take_report(**orjson.loads(line))
             failure = _describe_exit(await process.wait(), await last_words)
         except TimeoutError:
             await _kill(process)
@@ -122,27 +137,51 @@ class Supervisor:
         self._process = None
         return failure
 
+    async def _take_report(self, name: str, fault: str | None) -> None:
+        if (model := self._models.get(name)) is None:
+            return
+        if fault is None:
+            self._retries.pop(name, None)
+            self._problems.clear("learning", name)
+            await model.serve_newest()
+            return
+        self._problems.report("learning", f"learning failed: {fault}. Predictions go on.", name)
+        delay = (
+            min(2 * self._retries[name][0], LONGEST_RETRY) if name in self._retries else FIRST_RETRY
+        )
+        self._retries[name] = delay, asyncio.create_task(self._try_again(model, delay))
+
+    async def _try_again(self, model: LiveModel, delay: float) -> None:
+        await model.labels.check_file()
+        await asyncio.sleep(delay)
+        await model.labels.refresh_summary()
+        if model.has_labels_to_learn:
+            asyncio.get_running_loop().call_soon(self.wake, model)
+        else:
+            self._problems.clear("learning", model.name)
+
     def _pass_on_names(self) -> None:
         stdin = self._process.stdin if self._process else None
-        if (
-            stdin
-            and not stdin.is_closing()
-            and stdin.transport.get_write_buffer_size() < MAX_UNREAD
-        ):
-            stdin.write("".join(f"{name}\n" for name in self._names).encode())
-            self._names.clear()
+        if not stdin or stdin.is_closing() or stdin.transport.get_write_buffer_size() > MAX_UNREAD:
+            return
+        for name in self._to_wake:
+            described = {} if name in self._described else {"model": _describe(self._models[name])}
+            self._send({"name": name, **described})
+        self._described.update(self._to_wake)
+        self._to_wake.clear()
 
-    def _job(self) -> dict[str, Any]:
-        config = self._config
-        return {
-            "state_dir": str(config.state_dir),
-            "idle_exit": config.learner.idle_exit,
-            "heartbeat": config.learner.timeout / 4,
-            "models": {
-                model.name: {"spec": model.spec.to_dict(), "max_disk": model.max_disk}
-                for model in config.models
-            },
-        }
+    def _send(self, request: dict[str, Any]) -> None:
+        if self._process and self._process.stdin and not self._process.stdin.is_closing():
+            self._process.stdin.write(orjson.dumps(request) + b"\n")
+
+
+def _describe(model: LiveModel) -> dict[str, Any]:
+    return {
+        "folder": str(model.folder.path),
+        "names": model.folder.names.to_dict(),
+        "spec": model.config.spec.to_dict(),
+        "max_disk": model.config.max_disk,
+    }
 
 
 def _is_installed() -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.config.adapters import close_up
 from edge_runtime.config.records import Floats, Sample
 from edge_runtime.sensing.frames import row_snapshot
-from edge_runtime.sensing.positions import close_up
 
 Targets = NDArray[np.int64]
 TRAPEZOID_CHUNKS = 10

@@ -14,10 +14,10 @@ import torch
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.load_model import load_model
 from edge_runtime.config.records import Examples, Floats, Frame, Inputs
-from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS
+from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS, ModelConfig
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.config.table import TomlTable
-from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.core.predictor import Classifier, read_rows
 from edge_runtime.core.rows import (
     Row,
@@ -79,9 +79,10 @@ class Learner(Classifier):
         self._fixed_classes, self._fixed_sensors = bool(labels), bool(names)
         self._labels: dict[str, Hashable] = {}  # the caller's own value for each class name
         self._recent: deque[Example] = deque(maxlen=REPLAYED)
+        self._taught: dict[str, None] = {}
         self._model: OnlineModel | None = None
-        self._pipeline = Pipeline(_empty_spec(settings))
-        self._reader = RowReader(self._pipeline.spec, warn_of_unknown=False)
+        self._engine = ModelEngine(ModelConfig.for_rows(_empty_spec(settings)))
+        self._reader = RowReader(self._engine.spec, warn_of_unknown=False)
         self._grow(self._spec_for(names, labels), labels)
 
     @property
@@ -105,7 +106,7 @@ class Learner(Classifier):
         """Learn the stream's next row, or an earlier one that `observe` returned."""
         if isinstance(row, Frame):
             _, (name,) = self._admit([], [label])
-            self._learn(row._replace(inputs=_widen(row.inputs, self._pipeline.spec)), name)
+            self._learn(row._replace(inputs=_widen(row.inputs, self._engine.spec)), name)
         else:
             (readings,), (name,) = self._admit([row], [label])
             self._learn(self._next_frame(readings), name)
@@ -122,9 +123,7 @@ class Learner(Classifier):
             raise InputError("There is nothing to export yet. Teach two classes or more first.")
         self._flush()
         trainer = self._model.trainer
-        metadata = resume_metadata(
-            trainer.spec, trainer.state(), self._recent_examples(trainer.spec)
-        )
+        metadata = resume_metadata(trainer.spec, trainer.shared_state(), self._taught)
         write_whole(Path(path), export_file(trainer, metadata | {"every": str(self.every)}))
 
     def _recent_examples(self, spec: ModelSpec) -> Examples:
@@ -133,19 +132,13 @@ class Learner(Classifier):
     def _answers(self, rows: Iterable[Row]) -> list[Floats | None]:
         if self._model is None:
             return [None for _ in rows]
-        history, next_id = self._pipeline.history, self._pipeline.next_id
-        channels, memory = history.channels.copy(), history.memory.copy()
-        try:
+        with self._engine.trial():
             return super()._answers(rows)
-        finally:
-            history.channels[:], history.memory[:] = channels, memory
-            self._pipeline.next_id = next_id
 
     def _learn(self, frame: Frame, name: str | None) -> None:
         if name is not None and self._model is not None:
-            target = self._pipeline.spec.classes.index(name)
-            self._model.learn(frame, target)
-            self._recent.append(Example(frame.id, frame.inputs, target))
+            self._recent.append(self._model.learn(frame, name))
+            self._taught[name] = None
 
     def _flush(self) -> None:
         if self._model is not None:
@@ -179,7 +172,7 @@ class Learner(Classifier):
             named = named_values(row)
             if named is not None:
                 sensors.update(dict.fromkeys(named))
-            elif not sensors or self._pipeline.spec.model == "hapnet-pu":
+            elif not sensors or self._engine.spec.adapter.takes_lists:
                 slots = range(len(sensors), len(as_numbers(row)))
                 sensors.update(dict.fromkeys(f"x[{slot}]" for slot in slots))
         return tuple(sensors)
@@ -193,24 +186,22 @@ class Learner(Classifier):
                 "If the label is a measurement, group it into ranges."
             )
         base = tuple(name for name in sensors if name in self._base)
-        return replace(self._pipeline.spec, sensors=sensors, classes=tuple(labels), base=base)
+        return replace(self._engine.spec, sensors=sensors, classes=tuple(labels), base=base)
 
     def _grow(self, spec: ModelSpec, labels: dict[str, Hashable]) -> None:
         """Move to a spec with more names, keeping the history and all that was learned."""
         self._flush()
-        before, pipeline = self._pipeline, Pipeline(spec, self._pipeline.next_id)
-        kept = len(before.spec.sensors)  # new names come last, so old positions hold
-        pipeline.history.channels[:kept] = before.history.channels
-        pipeline.history.memory[:kept] = before.history.memory
+        before = self._engine
+        engine = ModelEngine(ModelConfig.for_rows(spec), before.next_id)
+        engine.restore(before.save())
         if spec.sensors and spec.classes:
-            model = OnlineModel(spec)
-            model.pipeline = pipeline
+            model = OnlineModel(spec, engine)
             if self._model is not None and self._recent:
                 model.trainer.restore(before.spec, self._model.trainer.state())
                 model.trainer.remember(self._recent_examples(spec))
                 model.serve_weights()
             self._model = model
-        self._pipeline, self._labels = pipeline, labels
+        self._engine, self._labels = engine, labels
         self._reader = RowReader(spec, warn_of_unknown=self._fixed_sensors)
 
 

@@ -16,8 +16,9 @@ from torch import nn
 from edge_runtime import __version__
 from edge_runtime.config.records import Arrays, Inputs
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.model_file import with_checksum
 from edge_runtime.sensing.history import CHANNELS
-from edge_runtime.sensing.positions import close_up
+from edge_runtime.tasks import task_for
 
 OPSET = 17  # the first with LayerNormalization as one operator
 TOLERANCE = 1e-4  # between torch's probabilities and the file's
@@ -71,7 +72,7 @@ def export_file(trainer: Exportable, extra_metadata: Mapping[str, str]) -> bytes
     }
     metadata = {key: json.dumps(value) for key, value in described.items()}
     helper.set_model_props(model, {**extra_metadata, **metadata})
-    content = bytes(model.SerializeToString())
+    content = with_checksum(model.SerializeToString())
     _check_against_torch(content, trainer.served, spec)
     return content
 
@@ -79,24 +80,14 @@ def export_file(trainer: Exportable, extra_metadata: Mapping[str, str]) -> bytes
 def _shapes(spec: ModelSpec) -> dict[str, list[str | int]]:
     count = len(spec.sensors)
     return {
-        "readings": ["batch", "length" if spec.model == "hapnet-pu" else count],
+        "readings": ["batch", spec.adapter.length(count)],
         "history": ["batch", count, len(CHANNELS)],
     }
 
 
 def _describe_inputs(spec: ModelSpec) -> dict[str, str]:
-    if spec.model == "hapnet-pu":
-        readings = (
-            "float32 [batch, length]: the unscaled values that arrived, in sensor order, without "
-            "gaps. Any length, zero included. Pad shorter rows of a batch with trailing NaN."
-        )
-    else:
-        readings = (
-            "float32 [batch, sensors]: unscaled values in the order of the metadata `sensors`. "
-            "NaN is a missing sensor."
-        )
     return {
-        "readings": readings,
+        "readings": spec.adapter.description,
         "history": "Optional. float32 [batch, sensors, channels]: each sensor's recent past, with "
         "the channels of the metadata `history_channels`. NaN, or no input, is unknown.",
     }
@@ -110,13 +101,13 @@ def _example(spec: ModelSpec, rows: int, missing: float) -> Inputs:
         np.where(random.random(shape) < missing, np.nan, random.random(shape)).astype(np.float32)
         for shape in shapes
     )
-    return Inputs(close_up(readings) if spec.model == "hapnet-pu" else readings, history)
+    return Inputs(spec.adapter.arrange(readings), history)
 
 
 def _trace(module: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
     """The module's operators. Weights are referred to by name, but not yet declared."""
     shapes = _shapes(spec)
-    outputs: list[str | int] = ["batch", len(spec.classes)]
+    outputs: list[str | int] = ["batch", task_for(spec).outputs]
     free_axes = {
         name: {axis: size for axis, size in enumerate(shape) if isinstance(size, str)}
         for name, shape in {**shapes, OUTPUT: outputs}.items()

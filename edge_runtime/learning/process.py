@@ -1,8 +1,9 @@
 """The learner process. The gateway starts it, and it serves all of that gateway's models.
 
-Standard input: one JSON line that describes the job, then a model's name whenever it has new
-labels. Standard output: a model's name when it has a new version, or an empty line as a sign of
-life. It exits when it has been idle for a while, or when its input closes.
+It reads and writes JSON lines. In: first its settings, and then `{"name"}` whenever that model has
+new labels, with `"model"` too when its config is new. Out: `{"name", "fault"}` when a model has a
+new version or has failed, or an empty line as a sign of life. It exits when it has been idle for a
+while, or when its input closes.
 """
 
 import ctypes
@@ -13,97 +14,58 @@ import select
 import signal
 import sys
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from edge_runtime.config.spec import ModelSpec
-from edge_runtime.learning.save_policy import SavePolicy
 
 if TYPE_CHECKING:
     from edge_runtime.learning.trainer import Trainer
-    from edge_runtime.learning.training_session import TrainingSession
 
 PR_SET_PDEATHSIG = 1
 LOWEST_PRIORITY = 19
 
 
 class LearnerProcess:
-    def __init__(self, job: dict[str, Any]) -> None:
-        self._job = job
-        self._courses: dict[str, tuple[TrainingSession, SavePolicy]] = {}
-        self._to_study: dict[str, None] = {}  # an ordered set: models take turns
+    def __init__(self, settings: dict[str, Any]) -> None:
+        from edge_runtime.learning.session_pool import SessionPool  # loads torch
+
+        gc.freeze()  # or every full collection walks all of torch
+        self._idle_exit, self._heartbeat = settings["idle_exit"], settings["heartbeat"]
+        self._pool = SessionPool(_export_in_child, self._report)
         self._unread = b""
         self._worked_at = self._spoke_at = time.monotonic()
 
     def run(self) -> None:
-        while self._listen(0 if self._to_study else self._next_deadline() - time.monotonic()):
-            for name in list(self._to_study):
-                self._study(name)
-            for name in self._courses:
-                self._save_if_due(name)
+        pool = self._pool
+        while self._listen(self._next_deadline() - time.monotonic()):
+            was_busy = pool.is_busy
+            pool.work()
             now = time.monotonic()
-            if any(course.unfinished for course, _ in self._courses.values()):
+            if was_busy:
                 self._worked_at = now
-            elif not self._to_study and now >= self._worked_at + self._job["idle_exit"]:
+            elif now >= self._worked_at + self._idle_exit:
                 return
-            if now >= self._spoke_at + self._job["heartbeat"]:
+            if now >= self._spoke_at + self._heartbeat:
                 self._say("")
-        for course, _ in self._courses.values():
-            course.finish()
-            if course.unsaved:
-                course.save()
+        pool.close()
 
     def _listen(self, timeout: float) -> bool:
         """False once the gateway has closed our input."""
         if not select.select([0], [], [], max(timeout, 0))[0]:
             return True
         chunk = os.read(0, 65536)
-        *names, self._unread = (self._unread + chunk).split(b"\n")
-        self._to_study.update(dict.fromkeys(name.decode() for name in names))
+        *lines, self._unread = (self._unread + chunk).split(b"\n")
+        for request in map(json.loads, lines):
+            if "model" in request:
+                self._pool.configure(request["name"], request["model"])
+            if request.get("model", True):
+                self._pool.wake(request["name"])
         return bool(chunk)
 
-    def _study(self, name: str) -> None:
-        from edge_runtime.learning.training_session import READ_AT_ONCE, TrainingSession
-        from edge_runtime.store.folder import StateFolder
-
-        if name not in self._courses:
-            model = self._job["models"][name]
-            folder = StateFolder(Path(self._job["state_dir"])).model(name)
-            spec = ModelSpec.from_dict(model["spec"])
-            course = TrainingSession(folder, spec, model["max_disk"], _export_in_child)
-            self._courses[name] = course, SavePolicy(time.monotonic())
-            gc.freeze()  # or every full collection walks all of torch
-        course, pacing = self._courses[name]
-        count = course.study()
-        if count < READ_AT_ONCE:
-            del self._to_study[name]
-        if count:
-            self._worked_at = time.monotonic()
-            pacing.note_labels(count, self._worked_at)
-
-    def _save_if_due(self, name: str) -> None:
-        course, pacing = self._courses[name]
-        now = time.monotonic()
-        paused = course.unfinished and name not in self._to_study and now >= pacing.finish_at()
-        if paused:
-            course.finish()
-        if course.unsaved and (paused or now >= pacing.save_at()):
-            course.save()
-            pacing.note_saved(time.monotonic())
-            self._to_study[name] = None  # it starts over if an import or a rollback came first
-            self._say(name)
-
     def _next_deadline(self) -> float:
-        deadlines = [
-            self._spoke_at + self._job["heartbeat"],
-            self._worked_at + self._job["idle_exit"],
-        ]
-        for course, pacing in self._courses.values():
-            if course.unfinished:
-                deadlines.append(pacing.finish_at())
-            if course.unsaved:
-                deadlines.append(pacing.save_at())
-        return float(min(deadlines))
+        due = self._pool.next_due() if self._pool.is_busy else self._worked_at + self._idle_exit
+        return float(min(due, self._spoke_at + self._heartbeat))
+
+    def _report(self, name: str, fault: str | None) -> None:
+        self._say(json.dumps({"name": name, "fault": fault}))
 
     def _say(self, line: str) -> None:
         os.write(1, f"{line}\n".encode())
@@ -115,22 +77,26 @@ def _export_in_child(trainer: "Trainer") -> bytes:
     parent = os.getpid()
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
+        status = 1
         try:
             _die_with(parent)
             from edge_runtime.learning.training import export_trainer
 
-            with os.fdopen(writing, "wb") as pipe:
-                pipe.write(export_trainer(trainer))
-            os._exit(0)
+            content, status = export_trainer(trainer), 0
         except BaseException as error:
-            print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
-            os._exit(1)
+            content = f"{type(error).__name__}: {error}".encode()
+        try:
+            with os.fdopen(writing, "wb") as pipe:
+                pipe.write(content)
+        finally:
+            os._exit(status)
     os.close(writing)
     with os.fdopen(reading, "rb") as pipe:
-        graph = pipe.read()
+        content = pipe.read()
     if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-        sys.exit(status)
-    return graph
+        why = content.decode(errors="replace") if status > 0 else signal.strsignal(-status)
+        raise RuntimeError(f"the export failed: {why}")
+    return content
 
 
 def _die_with(parent: int) -> None:
@@ -144,9 +110,10 @@ def _die_with(parent: int) -> None:
 def main() -> None:
     _die_with(int(sys.argv[1]))
     # A service manager signals the whole group; the gateway ends us by closing our input.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
     os.nice(LOWEST_PRIORITY)
-    unbuffered = os.fdopen(0, "rb", buffering=0)  # a buffer would swallow the lines after the job
+    unbuffered = os.fdopen(0, "rb", buffering=0)  # a buffer would swallow the lines after the first
     LearnerProcess(json.loads(unbuffered.readline())).run()
     os._exit(0)  # all is on disk, and torch takes long to unload
 

@@ -36,14 +36,15 @@ class SavePolicy:
     def save_at(self) -> float:
         """When a finished update may be saved."""
         interval = SHORT_INTERVAL if self._unsaved >= WORTH_SAVING else LONG_INTERVAL
-        return max(self._saved_at + interval, self._affordable_at())
+        return max(self._saved_at + interval, self.affordable_at())
 
     def finish_at(self) -> float:
         """When labels count as paused, so that the remainder is learned and saved."""
         stream_ended = self._labelled_at + max(SHORTEST_PAUSE, 3 * max(self._gaps))
-        return min(stream_ended, max(self._labelled_at + LONGEST_PAUSE, self._affordable_at()))
+        return min(stream_ended, max(self._labelled_at + LONGEST_PAUSE, self.affordable_at()))
 
-    def _affordable_at(self) -> float:
+    def affordable_at(self) -> float:
+        """When the next version has been earned."""
         return self._counted_at + (1 - self._allowance) * SECONDS_PER_VERSION
 
     def _earn(self, now: float, versions: float) -> None:

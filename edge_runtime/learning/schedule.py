@@ -9,19 +9,21 @@ from edge_runtime.learning.trainer import Trainer
 
 
 class Example(NamedTuple):
-    id: int
+    number: int
     inputs: Inputs
-    target: int
-    weight: float = 1.0
+    target: float  # as the task encodes it
+    weight: float
+    step: int
 
 
 def to_examples(rows: list[Example]) -> Examples:
-    ids, inputs, targets, weights = zip(*rows, strict=True)
+    numbers, inputs, targets, weights, steps = zip(*rows, strict=True)
     return Examples(
-        np.array(ids, np.int64),
+        np.array(numbers, np.int64),
         stack(inputs),
-        np.array(targets, np.int64),
+        np.array(targets),
         np.array(weights, np.float32),
+        np.array(steps, np.int64),
     )
 
 

@@ -13,7 +13,7 @@ class Trainer(Protocol):
 
     @property
     def served(self) -> nn.Module:
-        """The module to export: `forward(readings, history)` gives probabilities."""
+        """The module to export: `forward(readings, history)` gives the task's output."""
 
     def due(self) -> int:
         """How many new labels the next update takes. Depends on the label count alone."""
@@ -21,14 +21,23 @@ class Trainer(Protocol):
     def update(self, examples: Examples) -> None:
         """Learn new labels: `due()` of them, or fewer when labels pause."""
 
-    def remember(self, examples: Examples) -> None:
-        """Refill the replay memory after a restart, with labels that were learned before."""
+    def remember(self, examples: Examples, made_up: float = 0.0) -> None:
+        """Refill the replay memory after a restart. `made_up` of their weight is of no label."""
+
+    def make_up_examples(self, known: float) -> Examples | None:
+        """After `restore`: frames, labelled by the model itself, to rehearse in place of labels.
+
+        `known` is the weight of the learned labels that are still at hand.
+        """
 
     def weights(self) -> Arrays:
         """The current `served.state_dict()`, as arrays."""
 
     def state(self) -> Arrays:
         """All that `restore` needs, the replay memory aside."""
+
+    def shared_state(self) -> Arrays:
+        """`state`, without what tells when labels were given."""
 
     def restore(self, spec: ModelSpec, state: Arrays) -> None:
         """Resume from a state saved under `spec`, whose sensors and classes may differ."""

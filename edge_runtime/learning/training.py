@@ -1,25 +1,22 @@
 """Work on a state folder that needs torch and no gateway: `train` and `export`."""
 
 import hashlib
-import struct
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import Config, ModelConfig
-from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import FrameLayout
-from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.core.model_engine import ModelEngine
+from edge_runtime.core.stored_frame import FILE, Labelled, StoredFrame, pack
 from edge_runtime.learning.export import export_file, export_graph
-from edge_runtime.learning.replay_restore import recall
-from edge_runtime.learning.schedule import to_examples
+from edge_runtime.learning.replay_restore import restore_trainer
 from edge_runtime.learning.trainer import Trainer, build_trainer
 from edge_runtime.learning.training_session import TrainingSession
 from edge_runtime.store.exchange import resume_metadata
+from edge_runtime.store.file_labels import FileLabels
 from edge_runtime.store.folder import LABELS_SHARE, ModelFolder, StateFolder
-from edge_runtime.store.labels import Labelled
-from edge_runtime.store.packing import StoredFrame, pack
+from edge_runtime.store.orphans import require_fit
 from edge_runtime.store.summary import count_labels
 from edge_runtime.store.versions import Version
 
@@ -31,59 +28,61 @@ def train(
     model: ModelConfig,
     samples: Iterable[Sample],
     progress: Callable[[int], object] = lambda labels: None,
+    spacing: float = 0.0,
 ) -> dict[str, Any]:
-    """`progress` is told how many more labels have been learned."""
+    """`progress` is told how many more labels have been learned. Frames are `spacing` s apart."""
     state = StateFolder(config.state_dir)
+    folder = state.model_for(model)
+    require_fit(folder, model)
     state.prepare()
-    folder = state.model(model.name)
-    rows, added = _labelled_frames(samples, model.spec), 0
-    with folder.labels(write=True) as labels:
-        course = TrainingSession(folder, model.spec, model.max_disk, export_trainer)
-        labels.number_after(course.cursor)
+    folder.save_names()
+    rows = _labelled_frames(samples, model)
+    with folder.sound_labels() as labels:
+        session = TrainingSession(folder, model.spec, model.max_disk, export_trainer)
+        with labels.transaction():
+            labels.number_after(session.cursor)
+        from_files = FileLabels(labels, folder.frames(), reach=spacing)
         more = True
         while more:
             chunk = list(islice(rows, STORED_AT_ONCE))
             more = len(chunk) == STORED_AT_ONCE
-            with labels.transaction():
-                added += labels.add(chunk)
-            while count := course.study():
+            from_files.add(chunk)
+            while count := session.learn_pending():
                 progress(count)
             if not more:
-                course.finish()
-            if course.unsaved:
-                course.save()
+                session.finish()
+            if session.unsaved:
+                session.save()
             labels.prune(int(model.max_disk * LABELS_SHARE))
-        counts = count_labels(labels, course.cursor, model.spec.classes)
-        return {"labels_added": added, **counts, "model_version": course.number}
+        changes = {f"labels_{kind}": count for kind, count in from_files.counts.items()}
+        return {**changes, **count_labels(labels, session.cursor), "model_version": session.number}
 
 
 def export_version(folder: ModelFolder, version: Version | None, model: ModelConfig) -> bytes:
     """A self-contained file of `version`, with the sensors and classes that `model` has today."""
-    spec, period = model.spec, {"every": str(model.every)} if model.every else {}
+    period = {"every": str(model.every)} if model.every else {}
     if version is None or not version.state:
-        return export_file(build_trainer(spec), period)
-    trainer = build_trainer(spec if version.resumes(spec) else version.spec)
-    trainer.restore(version.spec, version.state)
+        return export_file(build_trainer(model.spec), period)
+    spec = model.spec if version.resumes(model.spec) else version.spec
     with folder.labels() as labels:
-        last = labels.newest_live(version.cursor)
-    known = recall(folder, version, trainer.spec)
-    examples = to_examples(known) if known else None
-    metadata = resume_metadata(
-        trainer.spec, trainer.state(), examples, last.frame.id if last else None
+        trainer = restore_trainer(folder, labels, version, spec).trainer
+        last = labels.newest_served(version.cursor)
+    taught = [name for name in version.targets if name in spec.classes]
+    return export_file(
+        trainer, resume_metadata(spec, trainer.shared_state(), taught, last) | period
     )
-    return export_file(trainer, metadata | period)
 
 
 def export_trainer(trainer: Trainer) -> bytes:
     return export_graph(trainer.served, trainer.spec)
 
 
-def _labelled_frames(samples: Iterable[Sample], spec: ModelSpec) -> Iterator[Labelled]:
-    pipeline, layout = Pipeline(spec), FrameLayout.of(spec)
-    for sample in samples:
-        _, time, inputs = pipeline.frame(sample.snapshot)
-        if sample.label is not None:
-            # The id follows from the content, so training on a file twice stores it once.
-            content = struct.pack("<d", time) + inputs.readings.tobytes()
-            frame_id = -1 - int.from_bytes(hashlib.blake2b(content, digest_size=7).digest())
-            yield Labelled(StoredFrame(frame_id, time, layout, pack(inputs)), sample.label)
+def _labelled_frames(samples: Iterable[Sample], model: ModelConfig) -> Iterator[Labelled]:
+    engine = ModelEngine(model)
+    settings = repr((model.sensors, model.every, model.trigger))
+    reading = hashlib.sha256(settings.encode()).hexdigest()[:6]
+    for snapshot, _, label, weight, origin in samples:
+        _, time, inputs, step = engine.frame(snapshot)
+        if label is not None:
+            frame = StoredFrame(0, time, engine.layout, pack(inputs), step=step, origin=FILE)
+            yield Labelled(frame, label, weight, f"{origin}:{reading}")

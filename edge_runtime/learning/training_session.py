@@ -4,26 +4,31 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from edge_runtime import __version__
+from edge_runtime.config.records import Target
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.learning.replay_restore import as_example, recall
-from edge_runtime.learning.schedule import Schedule, to_examples
+from edge_runtime.learning.replay_restore import Restored, as_examples, restore_trainer
+from edge_runtime.learning.schedule import Schedule
 from edge_runtime.learning.trainer import Trainer, build_trainer
 from edge_runtime.store.folder import VERSIONS_SHARE, ModelFolder
+from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.versions import Overtaken, Version
+from edge_runtime.tasks import task_for
 
 READ_AT_ONCE = 512
 
 
 class TrainingSession:
-    """Call `study` until it returns 0, and `save` whenever the result should be served."""
+    """Call `learn_pending` until it returns 0, and `save` whenever the result should be served."""
 
-    number: int  # of the last version, as far as this course knows
+    number: int  # of the last version, as far as this session knows
     cursor: int  # the `seq` of the newest label in that version...
     _learned: int  # ...in the trainer...
     _read: int  # ...and in the schedule
     _schedule: Schedule
+    _restored: Restored
+    _taught: dict[Target, None]
     _graph: bytes
-    _inherits: bool
+    _labels_id: str
 
     def __init__(
         self,
@@ -33,8 +38,10 @@ class TrainingSession:
         export: Callable[[Trainer], bytes],
     ) -> None:
         self._folder, self._spec, self._export = folder, spec, export
+        self._task = task_for(spec)
         self._max_bytes = int(max_disk * VERSIONS_SHARE)
-        self._resume()
+        with folder.labels() as labels:
+            self._resume(labels)
 
     @property
     def unsaved(self) -> bool:
@@ -46,16 +53,19 @@ class TrainingSession:
         """Whether any label that was read is not yet in a version."""
         return self._read > self.cursor
 
-    def study(self) -> int:
+    def learn_pending(self) -> int:
         """Learn some of the new labels, on the trainer's schedule. Returns how many were read."""
-        if self._folder.versions.last_number() != self.number:
-            self._resume()
         with self._folder.labels() as labels:  # anew each time: a damaged file gets replaced
+            if (self._folder.versions.last_number(), labels.id) != (self.number, self._labels_id):
+                self._resume(labels)
             rows = list(labels.after(self._read, READ_AT_ONCE))
-        for row in rows:
-            self._read = row.seq
-            if row.name in self._spec.classes and self._schedule.add(as_example(row, self._spec)):
+        usable = [row for row in rows if self._task.encode(row.target) is not None]
+        for row, example in zip(usable, as_examples(usable, self._spec), strict=True):
+            if self._spec.classes:
+                self._taught[row.target] = None
+            if self._schedule.add(example):
                 self._learned, self._has_learned = row.seq, True
+        self._read = rows[-1].seq if rows else self._read
         return len(rows)
 
     def finish(self) -> None:
@@ -63,36 +73,45 @@ class TrainingSession:
         self._has_learned |= self._schedule.flush()
         self._learned = self._read
 
-    def save(self) -> None:
-        trainer = self._schedule.trainer
-        version = Version(spec=self._spec, cursor=self._learned, inherits=self._inherits)
+    def save(self) -> bool:
+        """False if an import or a rollback came first. That wins, and the session starts over."""
+        trainer, inherited, made_up, inherited_at = self._restored
+        version = Version(
+            spec=self._spec,
+            cursor=self._learned,
+            taught=tuple(self._taught),
+            labels_id=self._labels_id,
+            inherited=inherited,
+            inherited_at=inherited_at,
+        )
         if self._has_learned:
             self._graph = self._graph or self._export(trainer)
             version = replace(
                 version, graph=self._graph, weights=trainer.weights(), state=trainer.state()
             )
         try:
-            self.number = self._folder.versions.add(version, after=self.number)
-        except Overtaken:  # by an import or a rollback, which wins
-            return self._resume()
-        self.cursor = self._learned
+            version = self._folder.versions.add(version, after=self.number, inherited=made_up)
+        except Overtaken:
+            with self._folder.labels() as labels:
+                self._resume(labels)
+            return False
+        self.number, self.cursor = version.number, self._learned
+        self._restored = Restored(trainer, version.inherited, None, inherited_at)
         self._folder.versions.prune(self._max_bytes)
+        return True
 
-    def _resume(self) -> None:
-        self.number = self._folder.versions.last_number()
-        version = self._folder.versions.newest(repair=True) or Version(spec=self._spec)
-        trainer = build_trainer(self._spec)
-        self._has_learned = version.resumes(self._spec)
-        self._inherits = version.inherits and self._has_learned
-        self.cursor = version.cursor_for(self._spec)
-        self._read = self._learned = self.cursor
+    def _resume(self, labels: LabelStore) -> None:
+        spec = self._spec
+        self.number, self._labels_id = self._folder.versions.last_number(), labels.id
+        version = self._folder.versions.newest(repair=True) or Version(spec=spec)
+        self._has_learned = version.resumes(spec)
+        self._read = self._learned = self.cursor = version.cursor_for(spec)
+        self._taught = {}
         if self._has_learned:
-            trainer.restore(version.spec, version.state)
-            if known := recall(self._folder, version, self._spec):
-                trainer.remember(to_examples(known))
-        same_graph = version.weights and (version.spec, version.software) == (
-            self._spec,
-            __version__,
-        )
+            self._restored = restore_trainer(self._folder, labels, version, spec)
+            self._taught = {t: None for t in version.targets if self._task.encode(t) is not None}
+        else:
+            self._restored = Restored(build_trainer(spec), None, None, 0)
+        same_graph = version.weights and (version.spec, version.software) == (spec, __version__)
         self._graph = version.graph if same_graph else b""
-        self._schedule = Schedule(trainer)
+        self._schedule = Schedule(self._restored.trainer)

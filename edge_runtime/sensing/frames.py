@@ -24,6 +24,15 @@ class FrameBuilder:
         self._previous = previous
 
     def snapshot(self, now: float, wall: float) -> Snapshot:
+        """The next frame's. What the sensors said since the last one is then used up."""
+        snapshot = self.preview(now, wall)
+        self._previous = now
+        for sensor in self.sensors:
+            sensor.low, sensor.high = math.inf, -math.inf
+            sensor.pulses.clear()
+        return snapshot
+
+    def preview(self, now: float, wall: float) -> Snapshot:
         cells: list[float] = []  # value, low and high for each input in turn
         self.missing = []
         for sensor in self.sensors:
@@ -40,10 +49,8 @@ class FrameBuilder:
                 cells += (math.nan, sensor.low, sensor.high)
             else:
                 cells += _ABSENT
-            sensor.low, sensor.high = math.inf, -math.inf
         table = np.array(cells, np.float32)
         seconds = (self._every or 1.0) if self._previous is None else now - self._previous
-        self._previous = now
         ticks = count_ticks(seconds, self._every)
         return Snapshot(wall, table[0::3], table[1::3], table[2::3], seconds, ticks)
 
@@ -60,7 +67,6 @@ def row_snapshot(readings: Floats, time: float, seconds: float = 1.0) -> Snapsho
 
 def _category_cells(sensor: Sensor, value: Value | None) -> list[float]:
     seen: set[Value] = {*sensor.pulses} if value is None else {*sensor.pulses, value}
-    sensor.pulses.clear()
     cells: list[float] = []
     for index in range(len(sensor.config.categories)):
         current = math.nan if value is None else float(value == index)

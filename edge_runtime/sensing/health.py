@@ -17,7 +17,9 @@ def health(sensor: Sensor, now: float) -> str:
     if sensor.fresh(now) is None:
         if sensor.rejected_last:
             return "rejected"
-        return sensor.absence if sensor.value is None else "stale"
+        if sensor.value is None:
+            return sensor.absence
+        return "stale" if now - sensor.measured_at > sensor.max_age else "unconfirmed"
     if _is_stuck(sensor):
         return "stuck"
     longest = sensor.cadence.longest

@@ -5,6 +5,7 @@ since activity runs in seconds. This is the hot path: every line works on all in
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -36,6 +37,19 @@ class History:
         self.channels = np.full((len(CHANNELS), inputs), np.nan, np.float32).T
         self.memory = np.full((5, inputs), np.nan, np.float32).T
         self._rows = (*self.channels.T, *self.memory.T)
+
+    def save(self) -> list[list[float]]:
+        rows: list[list[float]] = np.hstack([self.channels, self.memory]).tolist()
+        return rows
+
+    def restore(self, at: int, saved: Sequence[float | None]) -> None:
+        """One input's row from `save`."""
+        self.channels[at], self.memory[at] = np.split(np.array(saved, float), [len(CHANNELS)])
+
+    def copy(self) -> "History":
+        other = History(len(self.channels))
+        other.channels[:], other.memory[:] = self.channels, self.memory
+        return other
 
     def advance(self, snapshot: Snapshot) -> Floats:
         held, freshness, trend, peak, dip, quiet, mean, top, bottom, reach, still = self._rows

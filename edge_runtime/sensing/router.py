@@ -7,14 +7,16 @@ from edge_runtime.config.topics import covers, has_wildcard, is_own_output
 from edge_runtime.sensing.decoder import decoder_for, read_availability
 from edge_runtime.sensing.sensor import Sensor
 
-# Called once a live message has been applied to all its sensors, with `now` and `wall`.
-Listener = Callable[[float, float], object]
+# Called once a live message has been applied to all its sensors.
+Listener = Callable[[], object]
 MAX_CACHED_TOPICS = 5000  # wildcard matches; junk topics must not grow memory
 MAX_CACHED_TOPIC_LENGTH = 300
 
 
 class _Route:
-    def __init__(self, sensors: list[tuple[Sensor, Listener | None]], watchers: list[Sensor]):
+    def __init__(
+        self, sensors: list[tuple[Sensor, Listener | None]], watchers: list[tuple[Sensor, str]]
+    ):
         self.sensors = [sensor for sensor, _ in sensors]
         self.listeners = [(at, call) for at, (_, call) in enumerate(sensors) if call is not None]
         self.watchers = watchers
@@ -37,10 +39,10 @@ class Router:
     def add(self, sensor: Sensor, on_message: Listener | None = None) -> None:
         topic, availability = sensor.config.topic, sensor.config.availability
         self._sensors.setdefault(topic, []).append((sensor, on_message))
-        if availability:
-            self._watchers.setdefault(availability, []).append(sensor)
-        for added in (topic, availability):
-            if added and has_wildcard(added) and added not in self._wildcards:
+        for watched in availability:
+            self._watchers.setdefault(watched, []).append(sensor)
+        for added in (topic, *availability):
+            if has_wildcard(added) and added not in self._wildcards:
                 self._wildcards.append(added)
         self._by_topic.clear()
         self._by_filters.clear()
@@ -54,6 +56,14 @@ class Router:
             if not any(wide != topic and covers(wide, topic) for wide in self._wildcards)
         ]
 
+    def names(self, topic: str) -> bool:
+        """Whether a sensor has just this topic or filter."""
+        return topic in self._sensors or topic in self._watchers
+
+    def reads(self, topic: str) -> bool:
+        route = self._by_topic.get(topic) or self._find(topic)
+        return bool(route.sensors or route.watchers)
+
     def deliver(
         self, topic: str, payload: bytes, now: float, wall: float, retained: bool = False
     ) -> bool:
@@ -63,8 +73,8 @@ class Router:
         for at, sensor in enumerate(route.sensors):
             sensor.take(readings[at], now, wall, retained)
         if route.watchers and (online := read_availability(payload)) is not None:
-            for sensor in route.watchers:
-                sensor.set_online(online)
+            for sensor, watched in route.watchers:
+                sensor.set_online(watched, online)
         if route.listeners and not retained:
             # With `match`, a message that gives no update is another device's.
             calls = [
@@ -73,20 +83,22 @@ class Router:
                 if readings[at] is not Gap.NO_UPDATE or not route.sensors[at].config.match
             ]
             for call in dict.fromkeys(calls):
-                call(now, wall)
+                call()
         return bool(route.sensors or route.watchers)
 
     def _find(self, topic: str) -> _Route:
-        matches = [topic] if topic in self._sensors or topic in self._watchers else []
+        matches = [topic] if self.names(topic) else []
         if topic not in self._not_inputs and not is_own_output(topic):
             matches += [wide for wide in self._wildcards if covers(wide, topic)]
         filters = tuple(matches)
         if filters not in self._by_filters:
-            watchers = [sensor for match in filters for sensor in self._watchers.get(match, ())]
-            sensors = [pair for match in filters for pair in self._sensors.get(match, ())]
-            sensors = [
-                pair for pair in sensors if pair[0] not in watchers or topic in self._sensors
+            watchers = [
+                (each, match) for match in filters for each in self._watchers.get(match, ())
             ]
+            sensors = [pair for match in filters for pair in self._sensors.get(match, ())]
+            if topic not in self._sensors:  # a wildcard passes over its own availability topic
+                watching = {sensor for sensor, _ in watchers}
+                sensors = [pair for pair in sensors if pair[0] not in watching]
             self._by_filters[filters] = _Route(sensors, watchers)
         if len(self._by_topic) >= MAX_CACHED_TOPICS + len(self._sensors):
             self._by_topic.clear()

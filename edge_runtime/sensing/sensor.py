@@ -3,7 +3,9 @@
 `now` is a clock that never jumps, and all ages use it. `wall` only dates a device's own timestamp.
 """
 
+import copy
 import math
+from collections.abc import Iterable
 
 from edge_runtime.config.records import Gap, Reading, Rejected, Stamped, Value
 from edge_runtime.config.settings import SensorConfig
@@ -14,8 +16,16 @@ _PLAIN = (float, tuple, int)
 
 
 class Sensor:
-    def __init__(self, config: SensorConfig) -> None:
+    """A held value is one that stands because the device has not said otherwise.
+
+    That is worth something only while we would have heard it. After a gap it must be confirmed.
+    """
+
+    def __init__(self, config: SensorConfig, *, held: bool = False) -> None:
         self.config = config
+        self.is_held = held or config.on_change
+        self.unconfirmed = False  # a change may have been missed
+        self.paused = False  # a change may still be on its way
         self.cadence = Cadence()
         self.value: Value | None = None
         self.absence = "waiting"  # why `value` is None
@@ -29,7 +39,7 @@ class Sensor:
         self.longest_repeats = 0
         self.rejected = 0
         self.rejection: str | None = None
-        self.offline = False
+        self.offline: set[str] = set()  # the availability topics that say so
         self._received_when_rejected = -1
         self._gap_counts = False
         self._stamp = -math.inf
@@ -45,7 +55,7 @@ class Sensor:
         return self._received_when_rejected == self.received
 
     def fresh(self, now: float) -> Value | None:
-        if self.offline or now - self.measured_at > self.max_age:
+        if self.offline or self.unconfirmed or self.paused or now - self.measured_at > self.max_age:
             return None
         return self.value
 
@@ -65,17 +75,45 @@ class Sensor:
                 self._lose("missing")
         elif self.config.on_change:
             self._accept(reading, now, proves_online=False)
+        elif self.unconfirmed:  # it was sent no earlier than the value that it confirms or replaces
+            self._accept(reading, self.measured_at, proves_online=False)
         elif self.value is None:
             self.absence = "retained"  # of unknown age: not passed off as fresh
 
-    def set_online(self, online: bool) -> None:
-        self.offline = not online
+    def set_online(self, topic: str, online: bool) -> None:
         if not online:
+            self.offline.add(topic)
             self.interrupt()
+        elif topic in self.offline:  # and it has sent nothing since, or that would be cleared
+            self.offline.remove(topic)
+            self.doubt()
+
+    def doubt(self) -> None:
+        """Messages from the device may have been lost."""
+        self.unconfirmed = self.is_held and self.value is not None
+        self.interrupt()
+
+    def pause(self, paused: bool) -> None:
+        """Whether messages from the device are being held up."""
+        self.paused = paused and self.is_held
+        self.interrupt()
 
     def interrupt(self) -> None:
-        """The present gap is an outage, ours or the device's, and not the sensor's habit."""
+        """The present gap is an outage, ours or the device's, and not the sensor's rhythm."""
         self._gap_counts = False
+
+    def continue_from(self, others: Iterable["Sensor"]) -> None:
+        """After a change of config, go on from the sensor that read the same messages alike."""
+        for other in others:
+            if other._reading_rules() == self._reading_rules():
+                own = {"config": self.config, "_fixed_max_age": self._fixed_max_age}
+                vars(self).update(copy.deepcopy(vars(other) | {"config": None}), **own)
+                return
+
+    def _reading_rules(self) -> tuple[object, ...]:
+        config = self.config
+        values = config.format, config.missing_values, config.range, config.time_field
+        return config.sources, values, config.availability, config.on_change, self.is_held
 
     def _take_stamped(self, reading: Stamped, now: float, wall: float, retained: bool) -> None:
         age = wall - reading.time
@@ -93,8 +131,9 @@ class Sensor:
         self._gap_counts = True
         self.measured_at = measured_at
         self.received += 1
-        if proves_online:
-            self.offline = False
+        self.unconfirmed = False
+        if proves_online and self.offline:
+            self.offline.clear()
         if value == self.value:
             self.repeats += 1
         else:
@@ -117,5 +156,5 @@ class Sensor:
                 self.greatest = value
 
     def _lose(self, absence: str) -> None:
-        self.value, self.absence = None, absence
+        self.value, self.absence, self.unconfirmed = None, absence, False
         self.interrupt()

@@ -1,105 +1,112 @@
 """What an exported file carries besides its graph, and making a version of such a file.
 
-The trainer's state and a sample of its labelled frames travel in the metadata, so a gateway can go
-on learning from an import. Without frames to rehearse, the first new label would undo the model.
+It carries the trainer's state, so that a gateway can go on learning from it, and no frames.
 """
 
 import base64
+import hashlib
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
-import orjson
 
 from edge_runtime.config.errors import InputError, suggest
-from edge_runtime.config.records import Arrays, Examples, Inputs
+from edge_runtime.config.records import Arrays, Target
+from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.layout import FrameLayout
-from edge_runtime.core.network import read_metadata
-from edge_runtime.store.files import set_aside, write_whole
+from edge_runtime.core.model_file import DAMAGED, read_metadata
+from edge_runtime.core.stored_frame import Labelled
+from edge_runtime.store import format1
 from edge_runtime.store.folder import FORMAT, ModelFolder
-from edge_runtime.store.labels import Labelled
+from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.loading import open_network
-from edge_runtime.store.packing import StoredFrame, pack
+from edge_runtime.store.names import Translation
 from edge_runtime.store.versions import Version
 
 MAX_FILE_BYTES = 200_000_000
-CARRIED_FRAMES, CARRIED_BYTES = 1500, 2_000_000
-_COLUMNS = ("ids", "readings", "history", "targets", "weights")
+FROM_A_COPY = "a copy"  # as a `labels_id`: it learned this folder's labels, and perhaps others
 
 
 def resume_metadata(
-    spec: ModelSpec, state: Arrays, examples: Examples | None, last_frame_id: int | None = None
+    spec: ModelSpec, state: Arrays, taught: Collection[Target], last: Labelled | None = None
 ) -> dict[str, str]:
-    """`last_frame_id` is the served frame whose label was learned last."""
-    metadata = {
+    """`last` is the newest label that it has learned on a served frame."""
+    checkpoint = Version(spec=spec, state=state, taught=tuple(taught)).encode()
+    return {
         "format": str(FORMAT),
-        "checkpoint": _as_text(spec, state),
-        "last_frame_id": str(last_frame_id or ""),
+        "checkpoint": base64.b64encode(checkpoint).decode(),
+        "last_label": _mark(last) if last else "",
     }
-    if examples is not None and spec.preset == "edge":  # the paper's trainer rehearses nothing
-        metadata["frames"] = _as_text(spec, _sample(examples))
-    return metadata
 
 
-def inherited_frames(folder: ModelFolder) -> list[Labelled]:
-    """The labelled frames that came with the last import."""
-    try:
-        carried = Version.decode(folder.inherited_path.read_bytes())
-    except FileNotFoundError:
-        return []
-    except ValueError as error:
-        set_aside(folder.inherited_path, error)
-        return []
-    layout = FrameLayout.of(carried.spec)
-    columns: list[Any] = [carried.state[name] for name in _COLUMNS]
-    return [
-        Labelled(
-            StoredFrame(int(frame_id), 0.0, layout, pack(Inputs(readings, history))),
-            layout.classes[target],
-            float(weight),
-        )
-        for frame_id, readings, history, target, weight in zip(*columns, strict=True)
-    ]
+def can_pass_on(version: Version) -> bool:
+    """Whether it is an imported file that may be exported as it came. Format 1's held frames."""
+    if not version.graph or version.weights:
+        return False
+    own_spec, metadata = read_metadata(version.graph)
+    return metadata.get("format") == str(FORMAT) and own_spec == version.spec
 
 
-def import_model(folder: ModelFolder, spec: ModelSpec, graph: bytes) -> Version:
-    """Check an exported file against `spec`, and store it as the newest version."""
-    metadata = read_metadata(graph)
-    own_spec = ModelSpec.from_dict(orjson.loads(metadata["spec"]))
+def import_model(folder: ModelFolder, config: ModelConfig, content: bytes) -> Version:
+    """Check an exported file against the config, and store it as the newest version."""
+    own_spec, metadata = read_metadata(content)
+    if "checkpoint" not in metadata:
+        raise InputError("This model has learned nothing. Teach it, and export it again.")
     try:
         if int(metadata.get("format", FORMAT)) > FORMAT:
             raise ValueError("it comes from a newer release")
-        checkpoint = base64.b64decode(metadata.get("checkpoint", ""))
-        state = Version.decode(checkpoint).state if checkpoint else {}
-        frames = base64.b64decode(metadata.get("frames", ""))
-        version = Version(
-            spec=own_spec, graph=graph, state=state, origin="imported", inherits=bool(frames)
-        )
+        checkpoint = _unpack(metadata["checkpoint"])
+        frames = _unpack(metadata["frames"]) if "frames" in metadata else None  # format 1
+        version = replace(checkpoint, graph=content, origin="imported")
+        if checkpoint.spec != own_spec or not _holds_weights(content, checkpoint.state):
+            raise InputError(DAMAGED)
         open_network(version)
     except ValueError as error:
-        raise InputError(f"The model cannot be served: {error}.") from None
-    _check_fit(own_spec, spec)
-    cursor = _cursor(folder, metadata.get("last_frame_id", ""))
-    version = replace(version, cursor=cursor)
-    if frames:
-        folder.path.mkdir(parents=True, exist_ok=True)
-        write_whole(folder.inherited_path, frames)
-    return replace(version, number=folder.versions.add(version))
+        raise InputError(f"The model cannot be served: {str(error).rstrip('.')}.") from None
+    renamed = Translation(
+        *(_renames(config, names) for names in (config.spec.sensors, config.spec.classes))
+    )
+    version = version.translated(renamed)
+    _check_fit(version.spec, config.spec)
+    current = folder.versions.newest()
+    folder.save_names()
+    with folder.sound_labels() as labels:
+        learned = _last_learned(labels, metadata)
+        cursor = learned.seq if learned else current.cursor if current else 0
+        labels_id = labels.id if frames else FROM_A_COPY if learned else None
+        state = format1.upgrade_trainer_state(version.state, labels.number_of)
+    version = replace(version, state=state, cursor=cursor, labels_id=labels_id, inherited=None)
+    return folder.versions.add(version, inherited=frames and frames.translated(renamed))
 
 
-def _as_text(spec: ModelSpec, arrays: Arrays) -> str:
-    return base64.b64encode(Version(spec=spec, state=arrays).encode()).decode()
+def _unpack(text: str) -> Version:
+    return Version.decode(base64.b64decode(text, validate=True))
 
 
-def _sample(examples: Examples) -> Arrays:
-    """Every so many of each class, so that the rare ones are kept too."""
-    room = max(1, min(CARRIED_FRAMES, CARRIED_BYTES // examples.inputs.history[0].nbytes))
-    stride = -(-len(examples.ids) // room)
-    by_class = [np.flatnonzero(examples.targets == each) for each in np.unique(examples.targets)]
-    rows = np.sort(np.concatenate([each[::stride] for each in by_class]))
-    columns: list[Any] = [examples.ids, *examples.inputs, examples.targets, examples.weights]
-    return {name: column[rows] for name, column in zip(_COLUMNS, columns, strict=True)}
+def _holds_weights(content: bytes, state: Arrays) -> bool:
+    """Format 1 had no checksum, but its checkpoint has one, and repeats the graph's weights."""
+    named = ((name.removeprefix("weights/").encode(), array) for name, array in state.items())
+    # An initializer is its name as field 8, and then its bytes.
+    used = (array for name, array in named if b"B%c%sJ" % (len(name), name) in content)
+    return all(array.tobytes() in content for array in used)
+
+
+def _renames(config: ModelConfig, names: Collection[str]) -> dict[str, str]:
+    return {old: new for old, new in config.renamed.items() if new in names}
+
+
+def _mark(row: Labelled) -> str:
+    """It lets the folder that has this label recognise it, and tells others nothing."""
+    digest = hashlib.sha256(repr(row.frame.time).encode() + row.frame.packed).hexdigest()
+    return f"{row.seq} {digest[:16]}"
+
+
+def _last_learned(labels: LabelStore, metadata: dict[str, str]) -> Labelled | None:
+    """A model that was trained on a copy of this folder has learned its labels up to this one."""
+    if (frame_id := metadata.get("last_frame_id", "")).isdecimal():  # format 1
+        return labels.get(int(frame_id))
+    mark = metadata.get("last_label", "")
+    seq = mark.partition(" ")[0]
+    rows = labels.after(int(seq) - 1, 1) if seq.isdecimal() else ()
+    return next((row for row in rows if _mark(row) == mark), None)
 
 
 def _check_fit(own: ModelSpec, spec: ModelSpec) -> None:
@@ -116,11 +123,3 @@ def _check_fit(own: ModelSpec, spec: ModelSpec) -> None:
             f"The model is {own.model} with preset {own.preset}, and the config's differs, in "
             "model, preset, blocks or recurrent. Make them the same."
         )
-
-
-def _cursor(folder: ModelFolder, last_frame_id: str) -> int:
-    """A model trained on a copy of this folder has learned its labels up to that frame's."""
-    current = folder.versions.newest()
-    with folder.labels() as labels:
-        learned = labels.get(int(last_frame_id)) if last_frame_id.isdecimal() else None
-    return learned.seq if learned else current.cursor if current else 0

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from edge_runtime.config.times import format_moment
+
 log = logging.getLogger(__name__)
-DAMAGED = ".damaged-"
+DAMAGED, NOTE = ".damaged-", ".txt"
 
 
 def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
@@ -54,6 +56,13 @@ def set_aside(path: Path, cause: object, companions: tuple[str, ...] = ()) -> Pa
             Path(f"{path}{ending}").rename(f"{kept}{ending}")
     log.error("%s is damaged (%s). It is kept as %s.", path, cause, kept.name)
     return kept
+
+
+def note_loss(path: Path, what: str) -> None:
+    """Leave word beside a file of what became of it. The status shows it until it is deleted."""
+    text = f"{format_moment(time.time())}: {what}"
+    write_whole(path.with_name(f"{path.name}{DAMAGED}{time.time_ns()}{NOTE}"), text.encode())
+    log.error("%s: %s", path.parent.name, what)
 
 
 def names_in(folder: Path) -> list[str]:

@@ -1,133 +1,207 @@
 """The state folder. docs/architecture.md lists its files."""
 
 import secrets
-import shutil
-from collections.abc import Iterator
+import sqlite3
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from edge_runtime.config.errors import InputError
-from edge_runtime.store.files import DAMAGED, locked, names_in, set_aside, write_whole
+from edge_runtime.config.settings import ModelConfig
+from edge_runtime.store import format1
+from edge_runtime.store.checked_json import read_json, write_json
+from edge_runtime.store.files import DAMAGED, NOTE, locked, names_in, set_aside
 from edge_runtime.store.frame_log import FrameLog
+from edge_runtime.store.label_file import is_damage
+from edge_runtime.store.label_repair import find_loss, open_for_writing, salvage
 from edge_runtime.store.labels import LabelStore
+from edge_runtime.store.names import Names, Translation
 from edge_runtime.store.versions import Versions
 
-FORMAT = 1
+FORMAT = 2
 # How a model's `max_disk` is shared out. The rest is slack for what grows between two prunings.
 FRAMES_SHARE, LABELS_SHARE, VERSIONS_SHARE = 0.45, 0.35, 0.1
 
 
 class StateFolder:
-    """Opening one writes nothing, and refuses the state of a newer release."""
+    """Opening one writes nothing, and refuses the state of a newer release or half a backup."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._marker = path / "format.json"
-        found = (_read_json(self._marker) or {}).get("format")
+        self.marker = path / "format.json"
+        self._identity = path / "identity.json"
+        self._is_gateway = False
+        marker = read_json(self.marker) or {}
+        self._format = found = marker.get("format")
         if isinstance(found, int) and found > FORMAT:
             raise InputError(
                 f"{path} holds state in format {found}, from a newer release; this one reads "
                 f"format {FORMAT}. Nothing was changed. Upgrade, or choose another state_dir."
             )
+        if marker.get("unfinished"):
+            raise InputError(f"{path} is a backup that did not finish. Delete it, and use another.")
 
     def prepare(self) -> None:
         """Call this before writing anything."""
         self.path.mkdir(parents=True, exist_ok=True)
-        if _read_json(self._marker, repair=True) is None:
-            write_whole(self._marker, orjson.dumps({"format": FORMAT}))
+        if self._format == FORMAT:
+            return
+        with ExitStack() as stack:
+            if self._format is not None and not self._is_gateway:
+                refusal = f"a gateway of an earlier release runs on {self.path}. Restart it first."
+                stack.enter_context(self._alone(refusal))
+            read_json(self.marker, repair=True)
+            write_json(self.marker, {"format": FORMAT})
+        self._format = FORMAT
+
+    def model_names(self) -> list[str]:
+        return names_in(self.path / "models")
 
     def model(self, name: str) -> "ModelFolder":
+        """Under the names that it last ran with."""
         return ModelFolder(self.path / "models" / name)
+
+    def model_for(self, config: ModelConfig) -> "ModelFolder":
+        folder = self.model(config.name)
+        return ModelFolder(folder.path, folder.names.following(config))
 
     @contextmanager
     def as_gateway(self) -> Iterator[None]:
+        advice = "Stop it, or give this config its own state_dir."
+        with self._alone(f"another gateway is running on {self.path}. {advice}"):
+            self._is_gateway = True
+            yield
+
+    def identity(self) -> dict[str, Any]:
+        """`id` is random and lasting: it tells this gateway from others on the same broker."""
+        saved = read_json(self._identity, repair=True)
+        if saved is None or not isinstance(saved.get("id"), str):
+            write_json(self._identity, saved := {"id": secrets.token_hex(6)})
+        return saved
+
+    def note_session(self, broker: str) -> None:
+        """This broker now keeps our labels while we are away."""
+        if (identity := self.identity()).get("session") != broker:
+            write_json(self._identity, identity | {"session": broker})
+
+    def read_control_socket(self) -> dict[str, Any] | None:
+        """How commands reach the gateway that last ran here."""
+        return read_json(self.path / "contact.json")
+
+    def write_control_socket(self, address: dict[str, Any]) -> None:
+        write_json(self.path / "contact.json", address, mode=0o600)
+
+    def damaged(self) -> list[str]:
+        return [name for name in names_in(self.path) if DAMAGED in name]
+
+    @contextmanager
+    def _alone(self, refusal: str) -> Iterator[None]:
         with ExitStack() as stack:
             try:
                 stack.enter_context(locked(self.path, wait=False))
             except BlockingIOError:
-                raise InputError(
-                    f"another gateway is running on {self.path}. Stop it, or give this config "
-                    "its own state_dir."
-                ) from None
+                raise InputError(refusal) from None
             yield
-
-    def identity(self) -> str:
-        """Random and lasting: it tells this gateway from others on the same broker."""
-        path = self.path / "identity.json"
-        saved = _read_json(path, repair=True)
-        if saved is None or "id" not in saved:
-            saved = {"id": secrets.token_hex(6)}
-            write_whole(path, orjson.dumps(saved))
-        return str(saved["id"])
-
-    def read_contact(self) -> dict[str, Any] | None:
-        """How commands reach the gateway that last ran here."""
-        return _read_json(self.path / "contact.json")
-
-    def write_contact(self, contact: dict[str, Any]) -> None:
-        write_whole(self.path / "contact.json", orjson.dumps(contact), mode=0o600)
-
-    def copy_to(self, target: "StateFolder") -> None:
-        """A consistent copy, also while a gateway runs. It has no identity: it is not that one."""
-        target.prepare()
-        for name in names_in(self.path / "models"):
-            self.model(name).copy_to(target.model(name))
 
 
 class ModelFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, names: Names | None = None) -> None:
         self.path = path
         self.labels_path = path / "labels.db"
-        self.versions = Versions(path / "versions")
-        self.inherited_path = path / "inherited.npz"
-        self._notes = path / "notes.json"
+        self._names_path, self._runtime_path = path / "names.json", path / "runtime_state.json"
+        saved = {} if names else read_json(self._names_path) or {}
+        self.names = names or Names(
+            *(saved.get(part, {}) for part in ("inputs", "classes", "sources"))
+        )
+        self.versions = Versions(path / "versions", self.names)
+
+    def save_names(self) -> None:
+        """Call this before storing anything under a config."""
+        if read_json(self._names_path, repair=True) != self.names.to_dict():
+            write_json(self._names_path, self.names.to_dict())
 
     def frames(self) -> FrameLog:
-        return FrameLog(self.path / "frames")
+        return FrameLog(self.path / "frames", self.names)
 
     def labels(self, *, write: bool = False) -> LabelStore:
         if write:
-            self.path.mkdir(parents=True, exist_ok=True)
-        return LabelStore(self.labels_path, write=write)
+            return open_for_writing(self.labels_path, self.names, self._learned)
+        return LabelStore(self.labels_path, self.names)
 
-    def read_notes(self, *, repair: bool = False) -> dict[str, Any]:
+    def missing_labels(self, labels: LabelStore) -> str | None:
+        return find_loss(labels, self._learned)
+
+    def settle_labels(self) -> None:
+        """Migrate the label file, or note its loss, if either is due."""
+        with self.labels() as labels:
+            is_due = labels.is_format_1 or self.missing_labels(labels)
+        if is_due:
+            self.labels(write=True).close()
+
+    def salvage_labels(self, cause: Exception) -> None:
+        salvage(self.labels_path, self.names, cause)
+
+    def label_damage(self) -> Exception | None:
+        """Read all the labels. What is wrong with their file, if anything."""
+        try:
+            with self.labels() as labels:
+                labels.check()
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if not is_damage(error):
+                raise
+            return error
+        return None
+
+    def sound_labels(self) -> LabelStore:
+        """For a command that writes: the label file, checked, and rescued if need be."""
+        if damage := self.label_damage():
+            self.salvage_labels(damage)
+        return self.labels(write=True)
+
+    def runtime_state(self) -> dict[str, Any]:
         """What the gateway has learned about its sensors, and its counters."""
-        return _read_json(self._notes, repair=repair) or {}
+        with suppress(AttributeError):
+            return _translated(read_json(self._runtime_file()) or {}, self.names.from_keys)
+        return {}
 
-    def write_notes(self, notes: dict[str, Any]) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        write_whole(self._notes, orjson.dumps(notes))
+    def restore_runtime_state(self, restore: Callable[[dict[str, Any]], object]) -> bool:
+        """False if `restore` could not use it, and it was set aside."""
+        path = self._runtime_file()
+        try:
+            restore(_translated(read_json(path, repair=True) or {}, self.names.from_keys))
+        except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
+            with suppress(OSError):  # format 1's had no checksum, so it may hold anything
+                set_aside(path, error)
+            return False
+        return True
+
+    def write_runtime_state(self, saved: dict[str, Any]) -> None:
+        write_json(self._runtime_path, _translated(saved, self.names.to_keys))
+        (self.path / format1.RUNTIME_STATE).unlink(missing_ok=True)
 
     def damaged(self) -> list[str]:
-        """The files that were set aside."""
+        """The files that were set aside, and the notes of losses."""
         return sorted(str(path.relative_to(self.path)) for path in self.path.rglob(f"*{DAMAGED}*"))
 
-    def copy_to(self, target: "ModelFolder") -> None:
-        # Versions go first, so that none in the copy has learned a label that the copy lacks.
-        files = [self.versions.path(number) for number in self.versions.numbers()]
-        frames = self.frames()
-        files += [self.inherited_path, self._notes]
-        for file in [*files, *(frames.folder / name for name in frames.names())]:
-            copy = target.path / file.relative_to(self.path)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):  # pruned meanwhile
-                shutil.copyfile(file, copy)
-        with self.labels() as labels:
-            labels.copy_to(target.labels_path)
+    def losses(self) -> list[str]:
+        notes = (name for name in names_in(self.path) if DAMAGED in name and name.endswith(NOTE))
+        return [(self.path / name).read_text(errors="replace") for name in notes]
+
+    def _runtime_file(self) -> Path:
+        earlier = self.path / format1.RUNTIME_STATE
+        return (
+            earlier if earlier.exists() and not self._runtime_path.exists() else self._runtime_path
+        )
+
+    def _learned(self) -> int:
+        version = self.versions.newest()
+        return version.cursor if version else 0
 
 
-def _read_json(path: Path, *, repair: bool = False) -> dict[str, Any] | None:
-    try:
-        content = orjson.loads(path.read_bytes())
-        if not isinstance(content, dict):
-            raise ValueError("not a JSON object")
-    except FileNotFoundError:
-        return None
-    except ValueError as error:
-        if repair:
-            set_aside(path, error)
-        return None
-    return content
+def _translated(saved: dict[str, Any], names: Translation) -> dict[str, Any]:
+    by_input = {part: saved.get(part, {}).items() for part in ("history", "gaps")}
+    return saved | {
+        part: {names.inputs.get(name, name): value for name, value in items}
+        for part, items in by_input.items()
+    }

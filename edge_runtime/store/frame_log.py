@@ -5,24 +5,27 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
+from edge_runtime.core.stored_frame import StoredFrame
 from edge_runtime.store.files import names_in
-from edge_runtime.store.packing import StoredFrame
+from edge_runtime.store.names import Names
 from edge_runtime.store.segment import SUFFIX, Segment
 
+# A power cut may lose the newest frames, whose ids were published: a new run skips past them.
+ID_GAP = 100_000_000
 ROUNDING = 0.001  # a time copied from a prediction may have been cut to milliseconds
 
 
 class FrameLog:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, names: Names) -> None:
+        self.folder, self.names = folder, names
         self._opened: dict[str, Segment] = {}
 
-    def names(self) -> list[str]:
+    def files(self) -> list[str]:
         names = names_in(self.folder)
         return [name for name in names if name.endswith(SUFFIX) and name[: -len(SUFFIX)].isdigit()]
 
     def segments(self, newest_first: bool = False, up_to_id: float = math.inf) -> Iterator[Segment]:
-        names = self.names()
+        names = self.files()
         self._opened = {name: self._opened[name] for name in names if name in self._opened}
         for name in reversed(names) if newest_first else names:
             if int(name[: -len(SUFFIX)]) <= up_to_id and (segment := self._open(name)):
@@ -30,6 +33,15 @@ class FrameLog:
 
     def newest(self) -> StoredFrame | None:
         return next((segment.last for segment in self.segments(newest_first=True)), None)
+
+    def oldest(self) -> StoredFrame | None:
+        return next((segment.first for segment in self.segments()), None)
+
+    def next_free_id(self, wall: float) -> int:
+        """The clock keeps ids apart even when the state folder is new or cannot be written."""
+        newest, files = self.newest(), self.files()
+        used = max(newest.id if newest else 0, int(Path(files[-1]).stem) if files else 0)
+        return max(used + ID_GAP, int(wall * 1000))
 
     def get(self, frame_id: int) -> StoredFrame | None:
         segment = next(self.segments(newest_first=True, up_to_id=frame_id), None)
@@ -81,7 +93,7 @@ class FrameLog:
         segment = self._opened.get(name)
         try:
             if segment is None or segment.path.stat().st_size != segment.size:
-                segment = self._opened[name] = Segment(self.folder / name)
+                segment = self._opened[name] = Segment(self.folder / name, self.names)
         except (FileNotFoundError, ValueError):  # just pruned, still empty, or damaged
             return None
         return segment

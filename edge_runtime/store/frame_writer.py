@@ -5,14 +5,18 @@ import os
 from collections import deque
 from pathlib import Path
 
-from edge_runtime.core.layout import FrameLayout
+from edge_runtime.core.stored_frame import StoredFrame
 from edge_runtime.store.files import set_aside, sync
 from edge_runtime.store.frame_log import FrameLog
-from edge_runtime.store.packing import StoredFrame
-from edge_runtime.store.segment import Segment, encode_header, encode_record, segment_name
+from edge_runtime.store.names import Names
+from edge_runtime.store.segment import (
+    Segment,
+    encode_header,
+    encode_record,
+    has_records,
+    segment_name,
+)
 
-# A power cut may lose the newest frames, whose ids were published: a new run skips past them.
-ID_GAP = 100_000_000
 SEGMENT_SECONDS = 3600.0
 SEGMENTS_PER_CAP = 16  # pruning then gives up a sixteenth of the frames at a time
 CLOCK_JUMP = 2.0  # seconds that the wall clock may slip between frames within one run
@@ -23,20 +27,17 @@ BLOCK = 4096
 class FrameWriter:
     """`append` belongs to one thread; `sync_and_prune` may run in another."""
 
-    def __init__(self, log: FrameLog, layout: FrameLayout, wall: float, max_bytes: int) -> None:
-        self._log, self._layout, self._max_bytes = log, layout, max_bytes
-        newest, names = log.newest(), log.names()
-        used = max(newest.id if newest else 0, int(Path(names[-1]).stem) if names else 0)
-        # The clock keeps ids apart even when the state folder is new or cannot be written.
-        self.first_id = max(used + ID_GAP, int(wall * 1000))
+    def __init__(self, log: FrameLog, max_bytes: int) -> None:
+        self._log, self._max_bytes = log, max_bytes
+        self.needs_pruning = True
         self.lost = 0  # frames that were served and could not be kept
         self._unwritten: deque[tuple[Path, bytes]] = deque()
         self._unwritten_bytes = 0
         self._unsynced: set[Path] = set()
         self._open: tuple[Path, int] | None = None
         self._previous: StoredFrame | None = None
-        self._overflowed = False
-        self._start_segment(self.first_id, run=self.first_id)
+        self._is_broken_off = False  # the next frame cannot follow the last one in its file
+        self._path, self._run, self._began, self._size = log.folder, 0, 0.0, 0
 
     @property
     def behind(self) -> bool:
@@ -46,18 +47,16 @@ class FrameWriter:
         """On OSError the frame is held in memory, within a bound, and written with the next."""
         if self._unwritten_bytes > MAX_UNWRITTEN:
             self.lost += 1
-            self._overflowed = True
+            self._is_broken_off = True
             return self.flush()
         previous, self._previous = self._previous, frame
-        if previous is None:
-            self._began = frame.uptime
-        elif self._overflowed or _clock_jumped(previous, frame):
-            self._start_segment(frame.id, run=frame.id, uptime=frame.uptime)
+        if previous is None or self._is_broken_off or _clock_jumped(previous, frame):
+            self._start_segment(frame, run=frame.id)
         elif (
             self._size > self._max_bytes / SEGMENTS_PER_CAP
             or frame.uptime - self._began > SEGMENT_SECONDS
         ):
-            self._start_segment(frame.id, run=self._run, uptime=frame.uptime)
+            self._start_segment(frame, run=self._run)
         self._queue(encode_record(frame))
         self.flush()
 
@@ -87,14 +86,16 @@ class FrameWriter:
             path = self._unsynced.pop()
             if path.exists():
                 sync(path)
+            elif path is self._path:  # deleted under us
+                self._is_broken_off = True
         self.needs_pruning = False
-        closed = self._log.names()[:-1]
+        closed = self._log.files()[:-1]
         readable = {segment.path.name: segment for segment in self._log.segments()}
         room = self._max_bytes * (1 - 1 / SEGMENTS_PER_CAP)
         for name in reversed(closed):
             path = self._log.folder / name
             if name not in readable:
-                _clear_away(path)
+                _clear_away(path, self._log.names)
                 continue
             room -= max(readable[name].size, BLOCK)
             # The last frames of the previous run stay until this run has frames to resume from.
@@ -102,11 +103,11 @@ class FrameWriter:
             if room < 0 or too_old:
                 path.unlink()
 
-    def _start_segment(self, first_id: int, run: int, uptime: float = 0.0) -> None:
-        self._path = self._log.folder / segment_name(first_id)
-        self._run, self._began, self._size, self._overflowed = run, uptime, 0, False
+    def _start_segment(self, first: StoredFrame, run: int) -> None:
+        self._path = self._log.folder / segment_name(first.id)
+        self._run, self._began, self._size, self._is_broken_off = run, first.uptime, 0, False
         self.needs_pruning = True
-        self._queue(encode_header(self._layout, run))
+        self._queue(encode_header(first, run, self._log.names))
 
     def _queue(self, content: bytes) -> None:
         self._unwritten.append((self._path, content))
@@ -119,12 +120,12 @@ def _clock_jumped(previous: StoredFrame, frame: StoredFrame) -> bool:
     return passed < 0 or abs(passed - (frame.uptime - previous.uptime)) > CLOCK_JUMP
 
 
-def _clear_away(path: Path) -> None:
+def _clear_away(path: Path, names: Names) -> None:
     """Remove a segment whose run ended before its first frame. Keep any other unreadable one."""
     try:
-        Segment(path)
+        Segment(path, names)
     except ValueError as error:
-        if path.read_bytes().partition(b"\n")[2]:
+        if has_records(path):
             set_aside(path, error)
         else:
             path.unlink()

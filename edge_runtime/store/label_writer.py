@@ -1,18 +1,27 @@
-"""A model's label file as the gateway writes it. Every method blocks, and runs in one thread."""
+"""Joining labels to their frames and storing them. Every method blocks, and runs in one thread."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+from edge_runtime.config.errors import LabelRefused
+from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.records import Label
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.core.labels import Unusable
+from edge_runtime.core.events import LabelGiven
+from edge_runtime.core.join import join_one, join_range, range_weight
+from edge_runtime.core.stored_frame import Labelled, packed_size
 from edge_runtime.store.folder import LABELS_SHARE, ModelFolder
-from edge_runtime.store.join import join
-from edge_runtime.store.labels import Labelled, LabelStore
-from edge_runtime.store.salvage import is_damage, salvage
-from edge_runtime.store.summary import count_labels, stored_quality
+from edge_runtime.store.label_file import is_damage
+from edge_runtime.store.label_repair import reattach
+from edge_runtime.store.labels import LabelStore
+from edge_runtime.store.summary import summarise_labels
+
+TURN = 0.2  # seconds of one commit, after which other models' labels get theirs
+COMMIT_SHARE = 0.03  # of `max_disk`: what one commit, and so one range, may add
+ROW_BYTES = 200  # besides the inputs, with the indexes
 
 
 class Joined(NamedTuple):
@@ -21,64 +30,96 @@ class Joined(NamedTuple):
 
 
 class LabelWriter:
-    def __init__(self, folder: ModelFolder, config: ModelConfig) -> None:
-        self._folder, self._config = folder, config
+    def __init__(self, folder: ModelFolder, config: ModelConfig, *, scratch: bool = False) -> None:
+        """A `scratch` folder is neither synced nor pruned."""
+        self._folder, self._config, self._scratch = folder, config, scratch
         self._frames = folder.frames()
         self._store: LabelStore | None = None
+        self._commit_bytes = int(config.max_disk * COMMIT_SHARE)
+        row_bytes = ROW_BYTES + packed_size(FrameLayout.of(config.spec))
+        self._most_rows = max(1, self._commit_bytes // row_bytes)
 
-    def commit(
-        self, labels: Sequence[Label], uptime: float, cursor: int
-    ) -> list[Joined | Unusable]:
-        """One durable commit for all of `labels`. After an exception, call it again."""
+    def commit(self, labels: Sequence[LabelGiven], cursor: int = 0) -> list[Joined | LabelRefused]:
+        """One durable commit for the first of `labels`, and as many more as fit in a turn."""
+        outcomes: list[Joined | LabelRefused] = []
         with self._opened() as store:
-            store.prune(int(self._config.max_disk * LABELS_SHARE))
+            if not self._scratch:
+                store.prune(int(self._config.max_disk * LABELS_SHARE))
+            deadline, rows = time.monotonic() + TURN, 0
             with store.transaction():
                 store.number_after(cursor)
-                return [self._add(store, label, uptime) for label in labels]
+                for given in labels:
+                    is_long = given.label.span is not None
+                    if rows >= self._most_rows or (is_long and rows):
+                        break
+                    try:
+                        outcomes.append(joined := self._join(store, given.label, given.uptime))
+                        rows += joined.changed
+                    except LabelRefused as refusal:
+                        outcomes.append(refusal)
+                    if time.monotonic() > deadline:
+                        break
+        return outcomes
 
     def summary(self, cursor: int, with_quality: bool) -> dict[str, Any]:
-        classes = self._config.spec.classes
         with self._opened(write=False) as store:
-            summary: dict[str, Any] = {**count_labels(store, cursor, classes)}
-            if with_quality:
-                summary["quality"] = stored_quality(store, classes)
-            return summary
+            return summarise_labels(self._folder, store, self._config.spec, cursor, with_quality)
 
-    def check(self) -> None:
-        with self._opened(write=False) as store:
+    def repair(self) -> None:
+        """Check the whole file, and rescue what can be read if it is damaged."""
+        with suppress(sqlite3.Error), self._opened(write=False) as store:
             store.check()
 
     def close(self) -> None:
-        if self._store is not None:
-            store, self._store = self._store, None
-            store.close()
+        with suppress(sqlite3.Error), self._opened(write=False):  # one last look for its deletion
+            pass
+        self._drop()
 
-    def _add(self, store: LabelStore, label: Label, uptime: float) -> Joined | Unusable:
-        newest_id = 0
-
-        def rows() -> Iterator[Labelled]:
-            nonlocal newest_id
-            for row in join(label, self._frames, self._config, uptime):
-                newest_id = row.frame.id
-                yield row
-
-        try:
-            return Joined(store.add(rows(), corrects=not label.retained), newest_id)
-        except Unusable as refusal:
-            return refusal
+    def _join(self, store: LabelStore, label: Label, uptime: float) -> Joined:
+        if label.span is None:
+            frame = join_one(label, self._frames, self._config, uptime)
+            changed = store.add([Labelled(frame, label.target)], corrects=label.corrects)
+            return Joined(changed, frame.id)
+        spans = join_range(label, self._frames, self._config, uptime)
+        count = sum(len(ids) for _, ids in spans)
+        stride = -(-count // self._most_rows)  # past the limit, every so many stand for all
+        weight, changed = range_weight(count // stride), 0
+        for stretch, ids in spans:
+            wanted = ids[-ids[0] % stride :: stride]
+            agreeing, others = store.labelled_ids(ids, label.target)
+            if others or agreeing < len(wanted):  # else it is a repeat, and no frame is read
+                chosen = {*wanted, *others}
+                frames = (each for each in stretch.frames(ids.start, ids.stop) if each.id in chosen)
+                rows = (Labelled(frame, label.target, weight) for frame in frames)
+                changed += store.add(rows, corrects=label.corrects)
+        return Joined(changed, spans[-1][1][-1])
 
     @contextmanager
     def _opened(self, write: bool = True) -> Iterator[LabelStore]:
+        """After damage it raises once, and then has a sound file."""
         try:
+            if self._store is not None and self._store.is_detached():
+                reattach(self._store)
+                self._store = None
             if self._store is None and not write:
+                with suppress(OSError, sqlite3.OperationalError):  # a read-only disk is only read
+                    self._folder.settle_labels()
                 with self._folder.labels() as store:
                     yield store
-            else:
-                self._store = self._store or self._folder.labels(write=True)
-                yield self._store
-        except sqlite3.Error as error:
-            if is_damage(error):
-                with suppress(sqlite3.Error):
-                    self.close()
-                salvage(self._folder.labels_path, error)
-            raise
+                return
+            if self._store is None:
+                self._store = self._folder.labels(write=True)
+                self._store.tune(self._commit_bytes, durable=not self._scratch)
+            yield self._store
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if not is_damage(error):
+                raise
+            self._drop()
+            self._folder.salvage_labels(error)
+            raise sqlite3.DatabaseError(error) from None
+
+    def _drop(self) -> None:
+        if self._store is not None:
+            store, self._store = self._store, None
+            with suppress(sqlite3.Error):
+                store.close()

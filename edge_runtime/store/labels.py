@@ -1,50 +1,29 @@
 """Labelled frames in SQLite: one row a frame, numbered by `seq` in the order of their labels.
 
-A correction gives its row a new `seq`, so it is learned again. Frames from history files have
-negative ids. A withdrawn row stays, so that a repeat of its label changes nothing.
+A correction gives its row a new `seq`, so it is learned again. Whatever writes needs a transaction,
+except `withdraw` and `prune`, which make their own.
 """
 
-import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
-from edge_runtime.core.layout import FrameLayout
-from edge_runtime.store.packing import StoredFrame, describe_layout, read_layout
-from edge_runtime.tasks.classify.quality import Outcome
+from edge_runtime.config.layout import FrameLayout
+from edge_runtime.config.records import Target
+from edge_runtime.core.stored_frame import FILE, Labelled, StoredFrame
+from edge_runtime.store.label_file import LabelFile
+from edge_runtime.store.label_rows import COLUMNS, RowCodec
+from edge_runtime.store.names import Names
+from edge_runtime.tasks.task import Outcome
 
-BUSY_SECONDS = 30.0
-CACHE_KIB = 256  # for each model in the gateway; the kernel caches the file anyway
-WAL_BYTES = 1_000_000
 PRUNED_SHARE = 0.05
-OLDER_WORTH = 30_000  # labels; about what the trainer's replay memory holds when it keeps running
-_SCHEMA = """
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS layouts (id INTEGER PRIMARY KEY, names BLOB NOT NULL UNIQUE);
-CREATE TABLE IF NOT EXISTS labels (
-    seq INTEGER PRIMARY KEY, frame_id INTEGER NOT NULL UNIQUE, time REAL NOT NULL,
-    class TEXT NOT NULL, weight REAL NOT NULL, served TEXT, last_label TEXT,
-    withdrawn INTEGER,  -- the newest model version at the time of the withdrawal
-    layout INTEGER NOT NULL REFERENCES layouts, inputs BLOB NOT NULL
-);
-CREATE INDEX IF NOT EXISTS usable ON labels (class, seq) WHERE withdrawn IS NULL;
-CREATE TABLE IF NOT EXISTS totals (last_seq INTEGER, stored INTEGER, pruned INTEGER);
-INSERT INTO totals SELECT 0, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM totals);
-COMMIT;
-"""
-_ROWS = "SELECT seq, class, weight, frame_id, time, layout, inputs, served, last_label FROM labels"
-_USABLE = "FROM labels INDEXED BY usable WHERE withdrawn IS NULL"
-
-
-class Labelled(NamedTuple):
-    frame: StoredFrame
-    name: str
-    weight: float = 1.0
-    seq: int = 0  # given by the store
+OLDER_WEIGHT = 30_000  # labels; about what the trainer's replay memory holds when it keeps running
+_INSERT = f"INSERT INTO labels ({COLUMNS}, fingerprint) VALUES ({', '.join('?' * 16)})"
+_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 class Counts(NamedTuple):
@@ -53,211 +32,223 @@ class Counts(NamedTuple):
     pruned: int = 0
 
 
-class LabelStore:
-    """One thread at a time. Opened without `write`, a missing file reads as empty."""
+class LabelStore(LabelFile):
+    def __init__(self, path: Path, names: Names, **options: bool) -> None:
+        super().__init__(path, **options)
+        self._names = names
+        self.codec = RowCodec(self._db, names)
 
-    def __init__(self, path: Path, *, write: bool = False) -> None:
-        self.path = path
-        self._layouts: dict[int, FrameLayout] = {}
-        self._db = _connect(path if write or path.exists() else None, write)
-        try:
-            if write:
-                self._db.execute("PRAGMA journal_mode = WAL")
-                self._db.execute("PRAGMA synchronous = FULL")
-                self._db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
-                self._db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
-                self._db.execute(f"PRAGMA wal_autocheckpoint = {WAL_BYTES // 4096}")
-            if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'totals'").fetchone():
-                if not write:
-                    self._db.close()
-                    self._db = _connect(None, write=True)
-                self._db.executescript(_SCHEMA)
-        except sqlite3.Error:
-            self._db.close()
-            raise
-
-    def close(self) -> None:
-        self._db.close()
-
-    def __enter__(self) -> "LabelStore":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Everything inside is durable when this ends, or none of it is."""
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
-            yield
+    # Writing
 
     def add(self, rows: Iterable[Labelled], *, corrects: bool = True) -> int:
-        """Inside a transaction. Returns how many frames got a new or a different label."""
-        first_seq, stored = self._db.execute("SELECT last_seq, stored FROM totals").fetchone()
-        seq, layout, layout_id = first_seq, None, 0
-        for frame, name, weight, _ in rows:
-            query = "SELECT class, withdrawn FROM labels WHERE frame_id = ?"
-            old = self._db.execute(query, (frame.id,)).fetchone()
-            if old and (old[0] == name or not corrects):
-                continue
-            if frame.layout is not layout:
-                layout, layout_id = frame.layout, self._layout_id(frame.layout)
-            seq += 1
-            stored += old is None or old[1] is not None
-            answers = frame.served, frame.last_label
-            self._db.execute(
-                "REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)",
-                (seq, frame.id, frame.time, name, weight, *answers, layout_id, frame.packed),
-            )
+        """Label served frames. Returns how many got a new or a different label."""
+
+        def changes() -> Iterator[Labelled]:
+            for row in rows:
+                query = "SELECT target, seq, number FROM labels WHERE frame_id = ?"
+                old = self._db.execute(query, (row.frame.id,)).fetchone()
+                if old is None:
+                    if corrects or not self.was_withdrawn(row.frame.id):
+                        yield row
+                elif corrects and self._names.from_keys.target(old[0]) != row.target:
+                    yield row._replace(seq=old[1], number=old[2])
+
+        return self.write(changes())
+
+    def write(self, rows: Iterable[Labelled]) -> int:
+        """Give each row the next `seq`. One that has a `seq` replaces that row."""
+        first_seq = seq = self.last_seq()
+        added, layout, layout_id = 0, None, 0
+        for row in rows:
+            if row.frame.layout is not layout:
+                layout, layout_id = row.frame.layout, self.codec.layout_id(row.frame.layout)
+            if row.seq:
+                added -= self._db.execute("DELETE FROM labels WHERE seq = ?", (row.seq,)).rowcount
+            seq, added = seq + 1, added + 1
+            numbered = row._replace(seq=seq, number=row.number or seq)
+            self._db.execute(_INSERT, self.codec.encode(numbered, layout_id))
         if seq > first_seq:
-            self._db.execute("UPDATE totals SET last_seq = ?, stored = ?", (seq, stored))
-        return int(seq - first_seq)
+            self._db.execute("UPDATE totals SET last_seq = ?, stored = stored + ?", (seq, added))
+        return seq - first_seq
+
+    def copy_rows(self, rows: Iterable[Labelled]) -> int:
+        """Fill an empty store with rows that keep their numbers."""
+        layout_ids: dict[FrameLayout, int] = {}
+        count = seq = 0
+        for row in rows:
+            if row.frame.layout not in layout_ids:
+                layout_ids[row.frame.layout] = self.codec.layout_id(row.frame.layout)
+            with suppress(sqlite3.IntegrityError):  # a damaged file may give a frame twice
+                self._db.execute(_INSERT, self.codec.encode(row, layout_ids[row.frame.layout]))
+                count, seq = count + 1, row.seq
+        self._db.execute("UPDATE totals SET last_seq = ?, stored = ?", (seq, count))
+        return count
+
+    def copy_history(self, other: "LabelStore") -> None:
+        """Take over another store's withdrawals and counts."""
+        withdrawn = other._db.execute("SELECT frame_id, number, version FROM withdrawn")
+        self._db.executemany("INSERT INTO withdrawn VALUES (?, ?, ?)", withdrawn)
+        self._db.execute("UPDATE totals SET pruned = ?", (other.counts().pruned,))
+        self.number_after(other.last_seq())
 
     def number_after(self, seq: int) -> None:
         """Make sure that new labels come after `seq`, even if this file is newer than the model."""
-        if self.last_seq() < seq:
-            self._db.execute("UPDATE totals SET last_seq = max(last_seq, ?)", (seq,))
+        self._db.execute("UPDATE totals SET last_seq = ? WHERE last_seq < ?", (seq, seq))
 
     def withdraw(self, start: float, end: float, version: int) -> int:
+        within = "time BETWEEN ? AND ?"
         with self.transaction():
-            query = (
-                "UPDATE labels SET withdrawn = ? WHERE withdrawn IS NULL AND time BETWEEN ? AND ?"
-            )
-            count = self._db.execute(query, (version, start, end)).rowcount
-            self._db.execute("UPDATE totals SET stored = stored - ?", (count,))
-        return count
+            query = f"INSERT INTO withdrawn SELECT frame_id, number, ? FROM labels WHERE {within}"
+            self._db.execute(query, (version, start, end))
+            return self._delete(within, start, end)
+
+    def remove_from_source(self, source: str, start: float, end: float) -> int:
+        within = "source != '' AND source = ? AND time BETWEEN ? AND ?"
+        return self._delete(within, source, start, end)
 
     def prune(self, max_bytes: int) -> None:
-        """Drop the largest class's oldest rows, those from files first, to fit `max_bytes`."""
-        while self._used_bytes() > max_bytes:
+        """Drop the commonest target's oldest rows, those from files first, to fit `max_bytes`."""
+        while self.used_bytes() > max_bytes:
             with self.transaction():
-                query = f"SELECT class, count(*) {_USABLE} GROUP BY class ORDER BY 2 DESC LIMIT 1"
-                name, count = self._db.execute(query).fetchone() or (None, 0)
-                oldest = "SELECT seq FROM labels NOT INDEXED WHERE withdrawn IS NOT NULL"
-                if self._db.execute(f"DELETE FROM labels WHERE seq IN ({oldest})").rowcount:
+                earliest = (
+                    "SELECT rowid FROM (SELECT rowid, min(number) FROM withdrawn GROUP BY version)"
+                )
+                if self._db.execute(
+                    f"DELETE FROM withdrawn WHERE rowid NOT IN ({earliest})"
+                ).rowcount:
                     continue
-                oldest = f"SELECT seq {_USABLE} AND class = ? ORDER BY frame_id LIMIT ?"
-                some = name, int(count * PRUNED_SHARE) + 1
-                gone = self._db.execute(
-                    f"DELETE FROM labels WHERE seq IN ({oldest})", some
-                ).rowcount
-                query = "UPDATE totals SET stored = stored - ?, pruned = pruned + ?"
-                self._db.execute(query, (gone, gone))
+                query = "SELECT target, count(*) FROM labels GROUP BY 1 ORDER BY 2 DESC LIMIT 1"
+                key, count = self._db.execute(query).fetchone() or (None, 0)
+                oldest = "SELECT seq FROM labels WHERE target = ? ORDER BY origin != ?, seq LIMIT ?"
+                gone = self._delete(f"seq IN ({oldest})", key, FILE, int(count * PRUNED_SHARE) + 1)
+                self._db.execute("UPDATE totals SET pruned = pruned + ?", (gone,))
             if not gone:
                 return
 
+    # Reading
+
     def last_seq(self) -> int:
-        return int(self._db.execute("SELECT last_seq FROM totals").fetchone()[0])
+        return int(self._total("last_seq"))
 
-    def counts(self, cursor: int, classes: Sequence[str]) -> Counts:
+    def counts(self, cursor: int = 0) -> Counts:
         """`cursor` is the newest `seq` that the model has learned."""
+        stored, pruned = self._total("stored"), self._total("pruned")
         if cursor == 0:
-            return Counts(*self._db.execute("SELECT stored, stored, pruned FROM totals").fetchone())
-        marks = ", ".join("?" * len(classes))
-        waiting = f"SELECT count(*) {_USABLE} AND class IN ({marks}) AND seq > ?"
-        query = f"SELECT stored, ({waiting}), pruned FROM totals"
-        return Counts(*self._db.execute(query, (*classes, cursor)).fetchone())
+            return Counts(stored, stored, pruned)
+        query = f"SELECT stored, (SELECT count(*) FROM labels WHERE target {_AMONG} AND seq > ?)"
+        counts = self._db.execute(f"{query} FROM totals", (_listed(self._keys()), cursor))
+        stored, waiting = counts.fetchone()
+        return Counts(stored, waiting, pruned)
 
-    def after(self, seq: int, limit: int = -1) -> Iterator[Labelled]:
-        return self._rows("WHERE seq > ? AND withdrawn IS NULL ORDER BY seq LIMIT ?", seq, limit)
+    def targets(self) -> list[Target]:
+        return list(dict.fromkeys(map(self._names.from_keys.target, self._keys())))
+
+    def after(self, seq: int, limit: int = -1, *, skip_damaged: bool = False) -> Iterator[Labelled]:
+        query = f"SELECT {COLUMNS} FROM labels WHERE seq > ? ORDER BY seq LIMIT ?"
+        for values in self._db.execute(query, (seq, limit)):
+            try:
+                yield self.codec.decode(values)
+            except sqlite3.DatabaseError:
+                if not skip_damaged:
+                    raise
 
     def get(self, frame_id: int) -> Labelled | None:
-        return next(self._rows("WHERE frame_id = ? AND withdrawn IS NULL", frame_id), None)
+        return next(self._rows("frame_id = ?", frame_id), None)
 
-    def knows(self, frame_id: int) -> bool:
-        """Whether the frame has a label here, even a withdrawn one."""
-        return bool(
-            self._db.execute("SELECT 1 FROM labels WHERE frame_id = ?", (frame_id,)).fetchone()
-        )
+    def number_of(self, frame_id: int) -> int | None:
+        row = self.get(frame_id)
+        return row.number if row else None
 
-    def newest_live(self, up_to_seq: int) -> Labelled | None:
-        """The newest label, up to `up_to_seq`, on a frame that this gateway served."""
-        live = "WHERE seq <= ? AND +frame_id > 0 AND withdrawn IS NULL ORDER BY seq DESC LIMIT 1"
-        return next(self._rows(live, up_to_seq), None)
+    def alike(self, frame: StoredFrame, among: FrameLayout | None = None) -> list[Labelled]:
+        """The rows that may have this frame's time and readings."""
+        return list(self._rows("fingerprint = ?", self.codec.fingerprint(frame, among)))
 
-    def for_replay(self, cursor: int, classes: Sequence[str], limit: int) -> list[Labelled]:
-        """Learned labels, oldest first: half the newest, half spread over each class's history.
+    def labelled_ids(self, ids: range, target: Target) -> tuple[int, list[int]]:
+        """Among these frames: how many have this label, and which have another."""
+        within = "FROM labels WHERE frame_id BETWEEN ? AND ?"
+        keys = self._names.class_keys(target) if isinstance(target, str) else [target]
+        (labelled,) = self._db.execute(f"SELECT count(*) {within}", (ids[0], ids[-1])).fetchone()
+        query = f"SELECT frame_id {within} AND +target NOT {_AMONG}"
+        others = [each for (each,) in self._db.execute(query, (ids[0], ids[-1], _listed(keys)))]
+        return labelled - len(others), others
+
+    def sources(self, prefix: str) -> list[str]:
+        query = "SELECT DISTINCT source FROM labels WHERE source != '' AND source BETWEEN ? AND ?"
+        return [source for (source,) in self._db.execute(query, (prefix, f"{prefix}~"))]
+
+    def was_withdrawn(self, frame_id: int) -> bool:
+        query = "SELECT 1 FROM withdrawn WHERE frame_id = ?"
+        return self._db.execute(query, (frame_id,)).fetchone() is not None
+
+    def newest_served(self, up_to_seq: int) -> Labelled | None:
+        """The newest label, up to `up_to_seq`, on a frame that a gateway served."""
+        return next(self._rows("seq <= ? AND origin != ? ORDER BY seq DESC", up_to_seq, FILE), None)
+
+    def for_replay(self, cursor: int, limit: int) -> list[Labelled]:
+        """Learned labels, oldest first: half the newest, half spread over each target's history.
 
         A spread row also weighs for those passed over, or a rare class would seem common.
         """
-        query = "SELECT seq FROM labels WHERE seq <= ? AND withdrawn IS NULL ORDER BY seq DESC"
-        newest = self._db.execute(f"{query} LIMIT ?", (cursor, limit // 2))
-        stands_for = {seq: 1.0 for (seq,) in newest}
+        query = "SELECT seq FROM labels WHERE seq <= ? ORDER BY seq DESC LIMIT ?"
+        stands_for = {seq: 1.0 for (seq,) in self._db.execute(query, (cursor, limit // 2))}
         query, before = (
-            f"SELECT seq {_USABLE} AND class = ? AND seq < ?",
+            "SELECT seq FROM labels WHERE target = ? AND seq < ?",
             min(stands_for, default=0),
         )
-        older = [[seq for (seq,) in self._db.execute(query, (name, before))] for name in classes]
-        fading = min(1, OLDER_WORTH / max(1, sum(map(len, older))))
+        older = [[seq for (seq,) in self._db.execute(query, (key, before))] for key in self._keys()]
+        fading = min(1, OLDER_WEIGHT / max(1, sum(map(len, older))))
         for seqs in older:
-            stride = len(seqs) * len(classes) // (limit // 2) + 1
+            stride = len(seqs) * len(older) // (limit // 2) + 1
             stands_for |= dict.fromkeys(seqs[::stride], max(1, stride * fading))
-        listed = orjson.dumps(list(stands_for)).decode()
-        rows = self._rows("WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq", listed)
+        rows = self._rows(f"seq {_AMONG} ORDER BY seq", _listed(stands_for))
         return [row._replace(weight=row.weight * stands_for[row.seq]) for row in rows]
 
     def outcomes(self, limit: int) -> list[Outcome]:
         """The newest served answers that have a label, oldest first. Long ranges are thinned."""
         query = """
-            SELECT class, served, last_label FROM labels
-            WHERE frame_id > 0 AND served IS NOT NULL AND withdrawn IS NULL
-                AND frame_id % CAST(round(1 / weight) AS INTEGER) = 0
+            SELECT target, answer, last_label FROM labels
+            WHERE frame_id NOT NULL AND answer NOT NULL AND step % round(1 / weight) = 0
             ORDER BY frame_id DESC LIMIT ?"""
-        return self._db.execute(query, (limit,)).fetchall()[::-1]
+        name = self._names.from_keys.target
+        rows = self._db.execute(query, (limit,)).fetchall()
+        return [
+            Outcome(name(label), name(answer), name(last)) for label, answer, last in rows[::-1]
+        ]
 
     def first_withdrawn_since(self, version: int) -> int | None:
         """The earliest `seq` among the labels withdrawn after `version` was made."""
-        query = "SELECT min(seq) FROM labels WHERE withdrawn >= ?"
+        query = "SELECT min(number) FROM withdrawn WHERE version >= ?"
         seq: int | None = self._db.execute(query, (version,)).fetchone()[0]
         return seq
 
     def check(self) -> None:
         """Read the whole file, and raise if any of it is damaged."""
-        verdict = self._db.execute("PRAGMA quick_check(1)").fetchone()[0]
-        if verdict != "ok":
-            raise sqlite3.DatabaseError(verdict)
+        self._db.execute("BEGIN")
+        with self._db:
+            verdict = self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]
+            if verdict != "ok":
+                raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+            if sum(1 for _ in self.after(0)) != self._total("stored"):
+                raise sqlite3.DatabaseError("it does not hold the number of labels that it states")
 
-    def copy_to(self, path: Path) -> None:
-        with closing(sqlite3.connect(path)) as copy:
-            self._db.backup(copy)
+    def _keys(self) -> list[Any]:
+        """The different stored targets, by one step in the index each."""
+        keys, query = [], "SELECT min(target) FROM labels WHERE target > ?"
+        key = self._db.execute("SELECT min(target) FROM labels").fetchone()[0]
+        while isinstance(key, str | float) and key not in keys:
+            keys.append(key)
+            key = self._db.execute(query, (key,)).fetchone()[0]
+        return keys
 
     def _rows(self, condition: str, *values: object) -> Iterator[Labelled]:
-        for seq, name, weight, frame_id, time, layout, packed, served, last in self._db.execute(
-            f"{_ROWS} {condition}", values
-        ):
-            frame = StoredFrame(
-                frame_id, time, self._layout(layout), packed, served, last_label=last
-            )
-            yield Labelled(frame, name, weight, seq)
+        found = self._db.execute(f"SELECT {COLUMNS} FROM labels WHERE {condition}", values)
+        return map(self.codec.decode, found)
 
-    def _layout(self, layout_id: int) -> FrameLayout:
-        if layout_id not in self._layouts:
-            row = self._db.execute(
-                "SELECT names FROM layouts WHERE id = ?", (layout_id,)
-            ).fetchone()
-            self._layouts[layout_id] = read_layout(orjson.loads(row[0]))
-        return self._layouts[layout_id]
-
-    def _layout_id(self, layout: FrameLayout) -> int:
-        names = (orjson.dumps(describe_layout(layout)),)
-        self._db.execute("INSERT OR IGNORE INTO layouts (names) VALUES (?)", names)
-        return int(self._db.execute("SELECT id FROM layouts WHERE names = ?", names).fetchone()[0])
-
-    def _used_bytes(self) -> int:
-        pages, free, size = (
-            self._db.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("page_count", "freelist_count", "page_size")
-        )
-        return int((pages - free) * size)
+    def _delete(self, condition: str, *values: object) -> int:
+        if gone := self._db.execute(f"DELETE FROM labels WHERE {condition}", values).rowcount:
+            self._db.execute("UPDATE totals SET stored = stored - ?", (gone,))
+        return gone
 
 
-def _connect(path: Path | None, write: bool) -> sqlite3.Connection:
-    address = ":memory:"
-    if path is not None:
-        address = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'ro'}"
-        if not (write or os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists()):
-            address += "&immutable=1"  # or SQLite would try to create its log, just to read
-    return sqlite3.connect(
-        address, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-    )
+def _listed(values: Iterable[Any]) -> str:
+    return orjson.dumps(list(values)).decode()

@@ -5,38 +5,42 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_runtime.config.records import Inputs
-from edge_runtime.config.spec import ModelSpec
+from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.network import Network
+from edge_runtime.core.orphans import is_still_useful
 from edge_runtime.core.served import ServedModel
 from edge_runtime.sensing.history import CHANNELS
-from edge_runtime.store.versions import Version, Versions
+from edge_runtime.store.folder import ModelFolder
+from edge_runtime.store.orphans import objection_to
+from edge_runtime.store.versions import Version
 
 
 class Loaded(NamedTuple):
-    version: Version
-    network: Network | None  # None when there is no graph, or the one in use will do
+    version: Version  # number 0 when there is none
+    model: ServedModel | None = None
+    objection: str | None = None
+    fits_in_use: bool = False  # its weights go into the model in use, so no other was opened
 
 
 def load_newest(
-    versions: Versions, in_use: Version | None = None, repair: bool = False
-) -> Loaded | None:
+    folder: ModelFolder, config: ModelConfig, in_use: object = None, repair: bool = False
+) -> Loaded:
     """The newest version that works. One that does not is passed over for the one before."""
-    for version in versions.newest_first(repair=repair):
-        if not version.graph or (in_use is not None and _share_graph(version, in_use)):
-            return Loaded(version, None)
+    for version in folder.versions.newest_first(repair=repair):
+        if objection := objection_to(folder, config, version):
+            return Loaded(version, objection=objection)
+        if not version.graph or not is_still_useful(config.spec, version.spec, version.targets):
+            return Loaded(version)
+        if graph_key(version) == in_use:
+            return Loaded(version, fits_in_use=True)
         try:
-            return Loaded(version, open_network(version))
+            network = open_network(version)
         except Exception as error:  # onnxruntime's errors have no narrower common base
             if repair:
-                versions.set_aside(version.number, error)
-    return None
-
-
-def load_served(versions: Versions, spec: ModelSpec) -> ServedModel | None:
-    loaded = load_newest(versions)
-    if loaded is None or loaded.network is None:
-        return None
-    return ServedModel(loaded.network, loaded.version.spec, spec, loaded.version.number)
+                folder.versions.set_aside(version.number, error)
+        else:
+            return Loaded(version, ServedModel(network, version.spec, config.spec, version.number))
+    return Loaded(Version(spec=config.spec), objection=objection_to(folder, config, None))
 
 
 def open_network(version: Version) -> Network:
@@ -49,5 +53,7 @@ def open_network(version: Version) -> Network:
     return network
 
 
-def _share_graph(one: Version, other: Version) -> bool:
-    return (one.graph, one.spec) == (other.graph, other.spec)
+def graph_key(version: Version) -> object:
+    """Equal for versions whose weights fit the same open network."""
+    shapes = {name: array.shape for name, array in version.weights.items()}
+    return hash(version.graph), version.spec, shapes

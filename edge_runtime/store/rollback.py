@@ -32,7 +32,7 @@ def withdraw(folder: ModelFolder, start: float, end: float) -> tuple[int, int | 
     Returns their count, and the restored version (0 for none at all; None if none was needed).
     The learner then learns the good labels since that version again.
     """
-    with folder.labels(write=True) as labels:
+    with folder.sound_labels() as labels:
         count = labels.withdraw(start, end, folder.versions.last_number())
         versions = list(folder.versions.newest_first())
         if not versions:
@@ -51,4 +51,5 @@ def withdraw(folder: ModelFolder, start: float, end: float) -> tuple[int, int | 
 
 def _restore(folder: ModelFolder, version: Version, cursor: int) -> int:
     source = version.restores or version.number or None
-    return folder.versions.add(replace(version, cursor=cursor, origin="rollback", restores=source))
+    copy = replace(version, cursor=cursor, origin="rollback", restores=source)
+    return folder.versions.add(copy).number

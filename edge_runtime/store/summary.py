@@ -1,46 +1,61 @@
 """What the stored files alone say about a model, whether or not a gateway is running."""
 
 import sqlite3
-from collections.abc import Sequence
 from typing import Any
 
+from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.steady_state import UNKNOWN
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.labels import LabelStore
+from edge_runtime.store.orphans import objection_to
 from edge_runtime.store.versions import Version, Versions
-from edge_runtime.tasks.classify.quality import WINDOW, measure_quality
+from edge_runtime.tasks import task_for
+
+QUALITY_WINDOW = 2000  # labelled frames
 
 
-def stored_status(folder: ModelFolder, spec: ModelSpec) -> dict[str, Any]:
-    version = folder.versions.newest() or Version(spec=spec)
-    notes, newest = folder.read_notes(), folder.frames().newest()
+def stored_status(folder: ModelFolder, config: ModelConfig | None) -> dict[str, Any]:
+    """Without a config, the model is taken to be as it last ran."""
+    saved, newest = folder.runtime_state(), folder.frames().newest()
+    last_ran = ModelSpec(sensors=(), classes=newest.layout.classes if newest else ())
+    version = folder.versions.newest() or Version(spec=last_ran)
+    spec = config.spec if config else version.spec
+    objection = objection_to(folder, config, version) if config else None
     status = {
-        "state": newest.state if newest else None,
+        "state": UNKNOWN if saved.get("is_unknown") else newest and newest.state,
         "model_version": version.number,
-        "labels_refused": notes.get("labels_refused", {}),
-        "last_refusal": notes.get("last_refusal"),
-        "problems": [],
+        "labels_stored": 0,
+        "labels_learned": 0,
+        "labels_refused": saved.get("labels_refused", {}),
+        "last_refusal": saved.get("last_refusal"),
+        "losses": folder.losses(),
     }
     try:
         with folder.labels() as labels:
-            counts = count_labels(labels, version.cursor_for(spec), spec.classes)
-            return {**status, **counts, "quality": stored_quality(labels, spec.classes)}
-    except sqlite3.Error as error:
-        problem = f"cannot read {folder.labels_path}: {error}. `run` rescues what it can."
-        return {**status, "labels_stored": 0, "labels_learned": 0, "problems": [problem]}
+            status |= summarise_labels(folder, labels, spec, version.cursor_for(spec))
+            fault = folder.missing_labels(labels)
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        fault = f"cannot read {folder.labels_path}: {error}. `run` rescues what it can."
+    return status | {"problems": list(filter(None, [fault, objection]))}
 
 
-def count_labels(labels: LabelStore, cursor: int, classes: Sequence[str]) -> dict[str, int]:
-    counts = labels.counts(cursor, classes)
+def summarise_labels(
+    folder: ModelFolder, labels: LabelStore, spec: ModelSpec, cursor: int, with_quality: bool = True
+) -> dict[str, Any]:
+    summary = {**count_labels(labels, cursor), "losses": folder.losses()}
+    if with_quality:
+        summary["quality"] = task_for(spec).quality(labels.outcomes(QUALITY_WINDOW))
+    return summary
+
+
+def count_labels(labels: LabelStore, cursor: int) -> dict[str, int]:
+    counts = labels.counts(cursor)
     return {
         "labels_stored": counts.stored,
         "labels_learned": counts.stored - counts.waiting,
         "labels_pruned": counts.pruned,
     }
-
-
-def stored_quality(labels: LabelStore, classes: Sequence[str]) -> dict[str, Any]:
-    return measure_quality(labels.outcomes(WINDOW), classes)
 
 
 def list_versions(versions: Versions) -> list[dict[str, Any]]:

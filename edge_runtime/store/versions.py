@@ -1,11 +1,14 @@
-"""A model's versions: numbered npz files, each written once and complete in itself.
+"""A model's versions: numbered npz files, each written once.
 
 The newest undamaged one is the model. The learner, `import` and `rollback` all add a file, and a
-number is never used twice.
+number is never used twice. Frames that a version rehearses in place of labels are in a file of
+their own, which is named after its content and kept while any version names it.
 """
 
+import hashlib
 import io
 import time
+import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,14 +19,17 @@ import numpy as np
 import orjson
 
 from edge_runtime import __version__
-from edge_runtime.config.records import Arrays
+from edge_runtime.config.records import Arrays, Target
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.store import format1
 from edge_runtime.store.files import locked, names_in, set_aside, write_whole
+from edge_runtime.store.names import Names, Translation
 
 MAX_VERSIONS = 24
 KEPT_IN_A_ROW = 5  # older ones are thinned, so that the kept ones reach far back
 _SUFFIX = ".npz"
 _DIGITS = 10
+_INHERITED = "inherited-"
 
 
 class Overtaken(Exception):
@@ -39,7 +45,10 @@ class Version:
     cursor: int = 0  # the newest label's `seq` that this version has learned
     origin: str = "learned"  # or "imported" or "rollback"
     restores: int | None = None  # the version that a rollback copied
-    inherits: bool = False  # whether it descends from an import, whose frames it rehearses
+    taught: tuple[Target, ...] | None = None  # the classes that it has had labels of, if known
+    labels_id: str | None = None  # the label file that holds what it learned; None for an import
+    inherited: str | None = None  # the file of frames that stand for labels which are not here...
+    inherited_at: int = 0  # ...and the `seq` after which they came
     software: str = __version__
     number: int = 0
     time: float = 0.0
@@ -60,10 +69,14 @@ class Version:
     def decode(cls, content: bytes) -> "Version":
         """ValueError for any damage: each array in the file has a checksum."""
         try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > len(content):
+                    raise ValueError("it unpacks to more than its own size, which ours never do")
             arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
-            about = orjson.loads(arrays["about"].tobytes())
+            about = format1.upgrade_about(orjson.loads(arrays["about"].tobytes()))
+            about["spec"] = ModelSpec.from_dict(about["spec"])
             version = cls(
-                **about | {"spec": ModelSpec.from_dict(about["spec"])},
+                **about,
                 graph=arrays["graph"].tobytes(),
                 weights=_under("weights/", arrays),
                 state=_under("state/", arrays),
@@ -72,6 +85,14 @@ class Version:
             raise ValueError(f"{type(error).__name__}: {error}") from error
         version.check_finite()
         return version
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return self.spec.classes if self.taught is None else self.taught
+
+    def translated(self, names: Translation) -> "Version":
+        taught = None if self.taught is None else tuple(map(names.target, self.taught))
+        return replace(self, spec=names.spec(self.spec), taught=taught)
 
     def resumes(self, spec: ModelSpec) -> bool:
         """Whether a trainer for `spec` can go on from this version's state."""
@@ -86,19 +107,22 @@ class Version:
             raise ValueError("its weights are not all finite")
 
 
-_ABOUT = ("cursor", "origin", "restores", "inherits", "software", "number", "time")
+_ABOUT = (
+    *("cursor", "origin", "restores", "taught", "labels_id", "inherited", "inherited_at"),
+    *("software", "number", "time"),
+)
 
 
 class Versions:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, names: Names) -> None:
+        self.folder, self._names = folder, names
 
     def numbers(self) -> list[int]:
-        return [int(name[:_DIGITS]) for name in self._names() if name.endswith(_SUFFIX)]
+        return [int(name[:_DIGITS]) for name in self._files() if name.endswith(_SUFFIX)]
 
     def last_number(self) -> int:
         """The highest number ever used, damaged files included."""
-        return max((int(name[:_DIGITS]) for name in self._names()), default=0)
+        return max((int(name[:_DIGITS]) for name in self._files()), default=0)
 
     def path(self, number: int) -> Path:
         return self.folder / f"{number:0{_DIGITS}d}{_SUFFIX}"
@@ -107,7 +131,7 @@ class Versions:
         """The undamaged versions. `repair` also sets the damaged ones aside."""
         for number in reversed(self.numbers()):
             try:
-                yield replace(Version.decode(self.path(number).read_bytes()), number=number)
+                yield replace(self._read(self.path(number)), number=number)
             except FileNotFoundError:  # pruned meanwhile
                 continue
             except ValueError as error:
@@ -117,11 +141,19 @@ class Versions:
     def newest(self, *, repair: bool = False) -> Version | None:
         return next(self.newest_first(repair=repair), None)
 
+    def inherited(self, version: Version) -> Version | None:
+        """The frames that a version names, as the `state` of another. None if they are lost."""
+        with suppress(FileNotFoundError, ValueError):
+            return self._read(self.folder / version.inherited) if version.inherited else None
+        return None
+
     def set_aside(self, number: int, cause: Exception) -> None:
         with suppress(OSError):  # on a read-only disk it is passed over each time instead
             set_aside(self.path(number), cause)
 
-    def add(self, version: Version, *, after: int | None = None) -> int:
+    def add(
+        self, version: Version, *, after: int | None = None, inherited: Version | None = None
+    ) -> Version:
         """Store it under the next number. With `after`, only if that is still the last number."""
         version.check_finite()
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -129,10 +161,14 @@ class Versions:
             number = self.last_number() + 1
             if after is not None and number != after + 1:
                 raise Overtaken
-            write_whole(
-                self.path(number), replace(version, number=number, time=time.time()).encode()
-            )
-        return number
+            if inherited is not None:
+                content = inherited.translated(self._names.to_keys).encode()
+                name = f"{_INHERITED}{hashlib.sha256(content).hexdigest()[:16]}{_SUFFIX}"
+                write_whole(self.folder / name, content)
+                version = replace(version, inherited=name)
+            version = replace(version, number=number, time=time.time())
+            write_whole(self.path(number), version.translated(self._names.to_keys).encode())
+        return version
 
     def prune(self, max_bytes: int) -> None:
         if not self.numbers():
@@ -143,8 +179,15 @@ class Versions:
             keep = max(2, min(MAX_VERSIONS, fitting))
             while len(numbers) > keep:
                 self.path(numbers.pop(_least_missed(numbers))).unlink(missing_ok=True)
+            inherited = {name for name in names_in(self.folder) if name.startswith(_INHERITED)}
+            if len(inherited) > 1:
+                for name in inherited - {each.inherited for each in self.newest_first()}:
+                    (self.folder / name).unlink()
 
-    def _names(self) -> list[str]:
+    def _read(self, path: Path) -> Version:
+        return Version.decode(path.read_bytes()).translated(self._names.from_keys)
+
+    def _files(self) -> list[str]:
         return [name for name in names_in(self.folder) if name[:_DIGITS].isdigit()]
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from edge_runtime.config.records import Floats, Inputs, stack
+from edge_runtime.config.layout import FrameLayout
+from edge_runtime.config.records import Floats, Inputs, Target, stack
 from edge_runtime.core.explain import explain
-from edge_runtime.core.layout import FrameLayout
 from edge_runtime.core.served import ServedModel
+from edge_runtime.tasks import task_for
 from edge_runtime.web.window import Sampled, Window
 
 INPUTS_AT_ONCE = 256  # over all the frames of a batch, which bounds its memory
@@ -48,8 +49,8 @@ def influence(window: Window) -> dict[str, Any]:
         random.Random(0).shuffle(samples)  # running out of time must not favour the oldest
         deadline = time.thread_time() + BUDGET
         for inputs in samples:
-            _, falls = explain(_InPieces(window.model), window.config.sensors, inputs)
-            if np.isfinite(list(falls.values())).all():
+            _, falls = explain(_InPieces(window.model), window.config, inputs)
+            if falls and np.isfinite(list(falls.values())).all():
                 frames += 1
                 for name, fall in falls.items():
                     moved[name] += abs(fall)
@@ -78,17 +79,17 @@ def least_certain(window: Window) -> dict[str, Any]:
     return {"frames": offered}
 
 
-def _judged(window: Window) -> Iterator[tuple[float, int, float, str]]:
+def _judged(window: Window) -> Iterator[tuple[float, int, float, Target]]:
     if window.model is None:
         return
     spec, oldest = window.config.spec, window.uptime - window.config.label_window
-    count = min(CANDIDATES, CANDIDATES * 20 // len(spec.sensors))
+    task, count = task_for(spec), min(CANDIDATES, CANDIDATES * 20 // len(spec.sensors))
     samples = (each for each in _with_readings(window, count) if each.stored.uptime > oldest)
     while batch := list(islice(samples, max(1, INPUTS_AT_ONCE // len(spec.sensors)))):
-        answers = window.model.predict_batch(stack([each.inputs for each in batch]))
-        for (stored, _, _), odds in zip(batch, answers, strict=True):
-            if np.isfinite(odds).all():
-                yield float(odds.max()), stored.id, stored.time, spec.classes[odds.argmax()]
+        outputs = window.model.predict_batch(stack([each.inputs for each in batch]))
+        for (stored, _, _), output in zip(batch, outputs, strict=True):
+            if (answer := task.answer(output)) is not None:
+                yield task.confidence(output, answer), stored.id, stored.time, answer
 
 
 def _with_readings(window: Window, count: int) -> Iterator[Sampled]:

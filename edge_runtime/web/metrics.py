@@ -17,6 +17,7 @@ MEANINGS = {
     "problems": "Faults that last at present.",
     "messages_total": "MQTT messages, by what became of them.",
     "overloads_total": "Times that messages came faster than they could be read.",
+    "label_sessions_lost_total": "Times that the broker had dropped the labels' session.",
     "learner_state": "1 for the learner's present state.",
     "learner_failures_total": "Times that the learner has failed.",
     "predictions_total": "Frames served.",
@@ -63,11 +64,16 @@ def _gateway_rows(status: dict[str, Any]) -> Iterator[Row]:
     shared = next(iter(status["models"].values()))  # each model's status repeats these
     yield "build_info", {"gateway": status["gateway"], "version": __version__}, 1
     yield "broker_connected", {}, status["connected"]
-    yield "problems", {}, len(shared["problems"])
+    yield (
+        "problems",
+        {},
+        len({text for each in status["models"].values() for text in each["problems"]}),
+    )
     for kind, count in shared["messages"].items():
-        if kind != "overloads":
+        if kind not in ("overloads", "sessions_lost"):
             yield "messages_total", {"kind": kind}, count
     yield "overloads_total", {}, shared["messages"]["overloads"]
+    yield "label_sessions_lost_total", {}, shared["messages"]["sessions_lost"]
     yield "learner_state", {"state": shared["learner"]["state"]}, 1
     yield "learner_failures_total", {}, shared["learner"]["failures"]
     for name, model in status["models"].items():

@@ -6,8 +6,9 @@ from pathlib import PurePath
 
 from tornado.web import Application
 
+from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.settings import PageConfig
-from edge_runtime.core.labels import FORMS, Unusable
+from edge_runtime.core.labels import FORMS
 from edge_runtime.gateway.app import Gateway
 from edge_runtime.web.guard import Guarded, Refusal, Turnstile
 from edge_runtime.web.views import QUERIES, SPANS, TooManyWaiting, Views
@@ -115,7 +116,7 @@ class Labels(Route):
             raise Refusal(422, f"The label is empty. {FORMS}")
         try:
             joined = await self.views.label(self.model_name(), self.request.body)
-        except Unusable as refusal:
+        except LabelRefused as refusal:
             raise Refusal(422, str(refusal)) from None
         except TooManyWaiting:
             raise Refusal(429, "earlier labels are still waiting for the disk.") from None

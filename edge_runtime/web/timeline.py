@@ -15,7 +15,7 @@ NO_ANSWER, NO_FRAME = -1, -2  # beside the classes' indexes
 
 def timeline(window: Window) -> dict[str, Any]:
     config = window.config
-    index = {name: at for at, name in enumerate(config.spec.classes)}
+    index: dict[object, int] = {name: at for at, name in enumerate(config.spec.classes)}
     width = (window.end - window.start) / COLUMNS
     answers = np.full(COLUMNS, NO_FRAME)
     missing = np.zeros((COLUMNS, len(config.sensors)), bool)
@@ -23,7 +23,7 @@ def timeline(window: Window) -> dict[str, Any]:
         # A frame is drawn until the next one paints over it, or until that is overdue.
         first, last = (int((moment - window.start) / width) for moment in (stored.time, until))
         columns = slice(max(first, 0), last + 1)
-        answers[columns] = index.get(stored.served or "", NO_ANSWER)
+        answers[columns] = index.get(stored.answer, NO_ANSWER)
         missing[columns] = window.missing(inputs.readings)
     shares = missing.sum(0) / max(1, np.count_nonzero(answers != NO_FRAME))
     worst = np.argsort(-shares, kind="stable")[: min(MAX_SENSOR_ROWS, np.count_nonzero(shares))]

@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any
 
 from edge_runtime import __version__
-from edge_runtime.core.labels import Unusable
+from edge_runtime.config.errors import LabelRefused
 from edge_runtime.gateway.app import Gateway
+from edge_runtime.store.frame_log import FrameLog
 from edge_runtime.store.label_writer import Joined
 from edge_runtime.store.summary import list_versions
 from edge_runtime.web.insight import influence, least_certain
@@ -43,24 +44,28 @@ class _Answer:
 
 class Views:
     def __init__(self, gateway: Gateway) -> None:
-        self.names = list(gateway.desks)
         self._gateway = gateway
         self._thread = ThreadPoolExecutor(1, "page")
-        self._logs = {name: desk.model.folder.frames() for name, desk in gateway.desks.items()}
+        self._logs: dict[str, FrameLog] = {}
         self._answers: dict[tuple[str, ...], _Answer] = {}
         self._status: dict[str, Any] = {}
         self._status_expires = -math.inf
         self._waiting_labels = 0
+        gateway.on_new_models.append(self._follow_models)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._gateway.models)
 
     async def status(self, name: str) -> dict[str, Any]:
-        everything, model = await self._whole_status(), self._gateway.desks[name].model
-        classes, latest = model.layout.classes, model.latest
+        everything, model = await self._whole_status(), self._gateway.models[name].engine
+        classes, latest = model.layout.classes, model.latest and model.latest.prediction
         prediction = None
         if latest is not None:
-            odds = [] if latest.probabilities is None else latest.probabilities.tolist()
+            odds = [] if latest.output is None else latest.output.tolist()
             prediction = {
                 "time": latest.frame.time,
-                "label": None if latest.label is None else classes[latest.label],
+                "label": latest.answer,
                 "probabilities": odds,
                 "reason": latest.reason,
             }
@@ -85,7 +90,7 @@ class Views:
     async def health(self) -> str:
         if not (await self._whole_status())["connected"]:
             return "disconnected"
-        return "degraded" if self._gateway.problems.current else "ok"
+        return "degraded" if self._gateway.problems.messages() else "ok"
 
     async def metrics(self) -> bytes:
         job = partial(render_metrics, await self._whole_status())
@@ -93,8 +98,9 @@ class Views:
         return text
 
     async def query(self, query: str, name: str, span: str) -> object:
-        model = self._gateway.desks[name].model
-        served = model.pipeline.model
+        model = self._gateway.models[name]
+        served = model.engine.model
+        self._logs.setdefault(name, model.folder.frames())
         window = Window(
             model.config, model.folder, self._logs[name], served, model.uptime, SPANS[span]
         )
@@ -104,23 +110,26 @@ class Views:
         """Returns once it is on disk. After TimeoutError it still waits to be stored."""
         if self._waiting_labels >= MAX_WAITING_LABELS:
             raise TooManyWaiting
-        desk = self._gateway.desks[name]
-        settled: asyncio.Future[Joined | Unusable] = asyncio.Future()
+        model = self._gateway.models[name]
+        settled: asyncio.Future[Joined | LabelRefused] = asyncio.Future()
 
-        def settle(outcome: Joined | Unusable) -> None:
+        def settle(outcome: Joined | LabelRefused) -> None:
             self._waiting_labels -= 1
             for span in SPANS:
                 self._answers.pop(("uncertain", name, span), None)
             settled.set_result(outcome)
 
         self._waiting_labels += 1
-        desk.receive(payload, settle)
+        model.take_label(payload, settle)
         outcome = await asyncio.wait_for(asyncio.shield(settled), LABEL_WAIT)
-        if isinstance(outcome, Unusable):
+        if isinstance(outcome, LabelRefused):
             raise outcome
-        await desk.refresh_summary()
+        await self._gateway.count_labels(name)
         self._status_expires = -math.inf
         return outcome
+
+    def _follow_models(self) -> None:
+        self._logs, self._answers, self._status_expires = {}, {}, -math.inf
 
     async def _whole_status(self) -> dict[str, Any]:
         began = time.monotonic()

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.records import Floats, Inputs
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.core.layout import FrameLayout
+from edge_runtime.core.join import reach
 from edge_runtime.core.served import ServedModel
+from edge_runtime.core.stored_frame import StoredFrame
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.frame_log import FrameLog
-from edge_runtime.store.join import reach
-from edge_runtime.store.packing import StoredFrame
 
 SHORTEST = 10.0  # seconds
 LATENESS = 1.5  # a frame stands for this many periods, so that jitter leaves no gap

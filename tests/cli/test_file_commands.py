@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 
 from edge_runtime.cli.main import main
+from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.records import Inputs
-from edge_runtime.core.layout import FrameLayout
+from edge_runtime.core.stored_frame import Labelled, StoredFrame, pack
 from edge_runtime.datafiles.samples import open_file
 from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.frame_writer import FrameWriter
-from edge_runtime.store.labels import Labelled
-from edge_runtime.store.packing import StoredFrame, pack
 from tests.support import office as room
 from tests.support.datafiles import START, frames, model_with, write, write_config
 from tests.support.processes import Gateway
@@ -170,13 +169,13 @@ def test_dump_merges_served_frames_with_labels_and_keeps_text_as_text(tmp_path):
     def stored(number, readings, served):
         arrays = readings, np.zeros((4, len(CHANNELS)))
         packed = pack(Inputs(*(np.array(array, np.float32) for array in arrays)))
-        frame_id, confidence = writer.first_id + number - 11, 0.75 * bool(served)
+        frame_id, confidence = 500_000_000 + number - 11, 0.75 * bool(served)
         return StoredFrame(
             frame_id, START + number, layout, packed, served, confidence, uptime=number
         )
 
     folder = StateFolder(tmp_path / "state").model("office")
-    writer = FrameWriter(folder.frames(), layout, 500_000, 1_000_000)
+    writer = FrameWriter(folder.frames(), 1_000_000)
     served = [stored(11, [0, 1, 5, -0.1], "@home"), stored(12, [np.nan] * 4, "-empty")]
     for frame in served:
         writer.append(frame)

@@ -5,7 +5,7 @@ from datetime import UTC
 import pytest
 
 from edge_runtime.config.errors import InputError
-from edge_runtime.datafiles import timeline
+from edge_runtime.datafiles import playback
 from edge_runtime.datafiles.options import FileOptions
 from edge_runtime.datafiles.recording import RecordedMessage, write_message
 from edge_runtime.datafiles.samples import open_file
@@ -56,7 +56,7 @@ def test_without_a_config_each_change_is_a_frame(tmp_path):
 
 
 def test_a_long_history_is_thinned_and_a_silence_is_passed_over(tmp_path, monkeypatch):
-    monkeypatch.setattr(timeline, "MAX_TIMER_FRAMES", 100)
+    monkeypatch.setattr(playback, "MAX_TIMER_FRAMES", 100)
     text = HOME_ASSISTANT + "sensor.co2,1,1970-01-01T00:00:07Z\n"
     history = open_file(write(tmp_path, text), model=model_with(tmp_path, SENSORS, PRESENCE))
     samples = list(history.samples())

@@ -38,17 +38,18 @@ def discovered(tmp_path):
 
 def test_readings_are_kept_and_housekeeping_is_not(discovered):
     sensors = discovered(traffic())
-    assert {name: sensor.availability for name, sensor in sensors.items()} == {
+    assert {name: " ".join(sensor.availability) for name, sensor in sensors.items()} == {
         "air_energy_power": "tele/air/LWT",
         "air_power": "tele/air/LWT",
         "air_scd30_carbondioxide": "tele/air/LWT",
         "air_sds0x1_pm2_5": "tele/air/LWT",
         "desk_cover_blind": "desk/status",
         "desk_lux": "desk/status",
-        "door_contact": None,
-        "office_north_wall_temperature": "zigbee2mqtt/office/north wall/availability",
-        "pi_nexus_th_173_2_humidity": None,
-        "pi_nexus_th_9_1_humidity": None,
+        "door_contact": "zigbee2mqtt/bridge/state",
+        "office_north_wall_temperature": "zigbee2mqtt/office/north wall/availability "
+        "zigbee2mqtt/bridge/state",
+        "pi_nexus_th_173_2_humidity": "",
+        "pi_nexus_th_9_1_humidity": "",
         "plug_7c31_relay_0_power": "shellies/plug-7C31/online",
     }
     on_change = {name for name, sensor in sensors.items() if sensor.on_change}

@@ -78,12 +78,12 @@ def test_a_rare_class_is_caught_and_more_so_when_favoured():
 def test_each_unseen_wash_gives_one_finished_event():
     model = OnlineModel(ModelSpec(sensors=("power",), classes=washer.CLASSES))
     for sample in washer.cycles(4, seed=0):
-        model.learn(model.predict(sample.snapshot).frame, washer.CLASSES.index(sample.label))
-    debouncer, cycle, before, events = Debouncer(), 0, "idle", []
+        model.learn(model.predict(sample.snapshot).frame, sample.label)
+    debouncer, cycle, before, events = Debouncer(washer.CLASSES), 0, "idle", []
     for sample in washer.cycles(8, seed=1):
         cycle += (before, sample.truth) == ("idle", "running")
         before = sample.truth
         changed = debouncer.step(model.predict(sample.snapshot))
-        if changed and washer.CLASSES[debouncer.state] == "finished":
+        if changed and debouncer.state == "finished":
             events.append((cycle, sample.truth))
     assert events == [(cycle, "finished") for cycle in range(1, 9)]

@@ -10,23 +10,18 @@ import onnxruntime
 import pytest
 import torch
 
+from edge_runtime.config.adapters import close_up
 from edge_runtime.config.errors import InputError
-from edge_runtime.config.records import Examples, Inputs
+from edge_runtime.config.records import Inputs
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.network import Network, read_metadata
+from edge_runtime.core.model_file import read_metadata
+from edge_runtime.core.network import Network
 from edge_runtime.learning.export import export_file, export_graph
 from edge_runtime.learning.trainer import build_trainer
 from edge_runtime.sensing.history import CHANNELS
-from edge_runtime.sensing.positions import close_up
+from tests.support.world import KINDS, examples
 
 SENSORS, CLASSES = tuple("abcde"), ("low", "middle", "high")
-KINDS = {
-    "edge": {},
-    "edge-pu": {"model": "hapnet-pu"},
-    "paper": {"preset": "paper"},
-    "paper-lstm": {"preset": "paper", "model": "hapnet-pu"},
-    "paper-gru": {"preset": "paper", "model": "hapnet-pu", "recurrent": "gru"},
-}
 every_kind = pytest.mark.parametrize("kind", KINDS)
 list_kinds = pytest.mark.parametrize("kind", [kind for kind in KINDS if "model" in KINDS[kind]])
 
@@ -43,8 +38,7 @@ def frames(rows, missing):
 
 def trained(kind):
     trainer = build_trainer(ModelSpec(sensors=SENSORS, classes=CLASSES, **KINDS[kind]))
-    ids = np.arange(12)
-    trainer.update(Examples(ids, frames(12, 0.2), ids % 3, np.ones(12, np.float32)))
+    trainer.update(examples(frames(12, 0.2), np.arange(12) % 3))
     return trainer
 
 
@@ -109,7 +103,7 @@ def test_plain_onnxruntime_needs_only_the_readings(kind, capfd):
     np.testing.assert_allclose(answer, expected, atol=1e-4)
     assert capfd.readouterr().err == ""
 
-    metadata = read_metadata(content)
+    _, metadata = read_metadata(content)
     assert json.loads(metadata["sensors"]) == list(SENSORS)
     assert json.loads(metadata["classes"]) == list(CLASSES)
     assert list(json.loads(metadata["inputs"])) == [value.name for value in session.get_inputs()]

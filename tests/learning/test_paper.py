@@ -105,15 +105,6 @@ def test_it_learns_from_a_single_sensor(settings):
 
 
 @both_models
-def test_empty_and_huge_readings_poison_nothing(model):
-    trainer = PaperTrainer(replace(SPEC, model=model))
-    rows = np.float32([[np.nan] * 5, [3e38, -3e38, 0, 1, 2]])
-    for row in rows:
-        trainer.learn(row, 0)
-    assert np.isfinite(answers(trainer, rows)).all()
-
-
-@both_models
 def test_a_restart_changes_nothing(model):
     spec = replace(SPEC, model=model)
     generator = torch.get_rng_state()

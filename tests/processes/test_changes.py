@@ -63,11 +63,11 @@ def test_history_outlives_a_restart(tmp_path, broker, how):
     with Gateway(config) as gateway, Office(broker.port, gateway) as office:
         for _ in range(30):
             office.frame("occupied")
-        before = gateway.folder("office").frames().newest().frame.inputs
+        before = gateway.folder("office").frames().newest().inputs
         gateway.stop(how)
         gateway.start()
         served = office.next_prediction(lambda: office.publish("office/light", "40"))
-    after = gateway.folder("office").frames().get(served["id"]).frame.inputs
+    after = gateway.folder("office").frames().get(served["id"]).inputs
     co2, light = (dict(zip(CHANNELS, row, strict=True)) for row in after.history)
     assert np.isnan(after.readings[0])
     assert co2["held"] == before.readings[0]

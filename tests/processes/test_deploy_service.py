@@ -8,9 +8,10 @@ import subprocess
 import pytest
 
 from edge_runtime.cli.main import main
+from edge_runtime.harness.broker import free_port
 from tests.support import ROOT
 from tests.support.office import write_config
-from tests.support.processes import Gateway, free_port
+from tests.support.processes import Gateway
 
 DEPLOY = ROOT / "deploy"
 UNIT = DEPLOY / "edge-runtime.service"

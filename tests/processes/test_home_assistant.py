@@ -5,49 +5,19 @@ import re
 
 import pytest
 import yaml
-from jinja2 import Environment, StrictUndefined
 
 from edge_runtime.config.topics import is_own_output
 from edge_runtime.gateway.home_assistant import worth_sending
 from edge_runtime.gateway.home_assistant_entities import safe_id
 from tests.support import ROOT
+from tests.support.home_assistant import Home
 from tests.support.office import Office, write_config
-from tests.support.processes import Client, Gateway, wait_for
+from tests.support.processes import Gateway, wait_for
 from tests.support.site import NO_LEARNER, ODD_CLASSES, ODD_CONFIG, ODD_MODEL, ODD_SENSOR, ODD_TOPIC
 
 SWITCHED_ON = "[home_assistant]\nenabled = true\n"
 EXAMPLE = ROOT / "deploy/home-assistant/automations.yaml"
 OFFICE_ENTITIES = 7
-
-
-class Home(Client):
-    """Reads discovery messages and renders their templates, as Home Assistant does."""
-
-    def __init__(self, port, prefix="homeassistant"):
-        super().__init__(port, f"{prefix}/#", "edge/#")
-
-    def configs(self):
-        topics = [topic for topic in list(self.messages) if topic.endswith("/config")]
-        return {topic: json.loads(last) for topic in topics if (last := self.last(topic))}
-
-    def last(self, topic):
-        return [b"", *self.messages[topic]][-1].decode()
-
-    def entities(self, count):
-        wait_for(lambda: len(self.configs()) == count, what=self.configs)
-        return {(each["device"]["name"], each["name"]): each for each in self.configs().values()}
-
-    def render(self, template, value):
-        parsed = {"value_json": json.loads(value)} if value.startswith('{"') else {}
-        jinja = Environment(undefined=StrictUndefined)
-        return jinja.from_string(template).render(value=value, **parsed)
-
-    def state(self, entity):
-        value = wait_for(lambda: self.last(entity["state_topic"]))
-        return self.render(entity.get("value_template", "{{ value }}"), value)
-
-    def press(self, button):
-        self.publish(*(button[key] for key in ("command_topic", "payload_press", "qos", "retain")))
 
 
 def test_entities_show_the_model_and_buttons_teach_it(tmp_path, broker):
@@ -79,10 +49,9 @@ def test_entities_show_the_model_and_buttons_teach_it(tmp_path, broker):
         used = set(re.findall(r"\w+\.office_\w+", str(yaml.safe_load(EXAMPLE.read_text()))))
         assert used - ids == {"binary_sensor.office_wall_button"}
 
-        (availability,) = {each["availability_topic"] for each in entities.values()}
-        assert home.last(availability) == "online"
+        assert all(map(home.is_available, entities.values()))
         gateway.stop()
-        wait_for(lambda: home.last(availability) == "offline")
+        wait_for(lambda: not any(map(home.is_available, entities.values())))
 
 
 def test_odd_names_stay_text_and_a_birth_brings_everything_again(tmp_path, broker):
@@ -98,12 +67,15 @@ def test_odd_names_stay_text_and_a_birth_brings_everything_again(tmp_path, broke
         states = [home.render(prediction["value_template"], name) for name in ODD_CLASSES]
         assert states == prediction["options"] == [*ODD_CLASSES[:2], "none", ODD_CLASSES[3]]
 
-        home.publish(ODD_TOPIC, "garbage")
+        home.publish(ODD_TOPIC, "1")
         wait_for(lambda: home.messages[f"edge/{ODD_MODEL}/prediction"])
         for name in ODD_CLASSES:
             home.press(entities[ODD_MODEL, f"Label as {name}"])
             wait_for(lambda name=name: list(gateway.labels(ODD_MODEL).values()) == [name])
 
+        home.publish(ODD_TOPIC, "null")
+        home.publish(ODD_TOPIC, "garbage")
+        wait_for(lambda: len(home.messages[f"edge/{ODD_MODEL}/prediction"]) == 3)
         home.messages.clear()
         home.publish("ha/status", "online")
         assert home.entities(len(entities)) == entities

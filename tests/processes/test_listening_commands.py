@@ -15,8 +15,9 @@ from edge_runtime.datafiles.recording import (
     read_recording,
     write_message,
 )
+from edge_runtime.harness.broker import free_port
 from tests.support.devices import name_classes, room
-from tests.support.processes import Client, Gateway, free_port, wait_for
+from tests.support.processes import Client, Gateway, wait_for
 
 
 def test_from_a_broker_to_sensible_predictions(broker, tmp_path):

@@ -19,7 +19,6 @@ from tests.support.processes import Gateway
 NO_LEARNER = "[learner]\nenabled = false"
 SHIFTED_CLOCK = """
 import pathlib, sys, time
-from benchmarks.speed.traffic import Sender, packet
 from edge_runtime.cli.main import main
 shift, real = pathlib.Path(sys.argv.pop(1)), time.time
 time.time = lambda: real() + float(shift.read_text())
@@ -110,7 +109,7 @@ def test_damaged_files_are_set_aside_and_the_rest_is_used(tmp_path, mosquitto, c
         damage = {path: path.read_bytes()[:-200] for path in newer}
         damage[folder.labels_path] = b"not a database" * 500
         damage[folder.path / "labels.db-wal"] = b"nor a log" * 500
-        damage[folder.path / "notes.json"] = b'{"next_id": 1'
+        damage[folder.path / "runtime_state.json"] = b'{"next_id": 1'
         for path, content in damage.items():
             path.write_bytes(content)
         assert "cannot read" in gateway.status("office")["problems"][0]
@@ -128,12 +127,12 @@ def test_damaged_files_are_set_aside_and_the_rest_is_used(tmp_path, mosquitto, c
 def test_state_from_a_newer_release_is_refused_untouched(tmp_path, capsys):
     config, marker = write_config(tmp_path, 1), tmp_path / "state" / "format.json"
     marker.parent.mkdir()
-    marker.write_text('{"format": 2}')
+    marker.write_text('{"format": 3}')
     for command in ("run", "status", "rollback", "train"):
         assert main([command, str(config)]) == 2
         assert "newer release" in capsys.readouterr().err
     assert list(marker.parent.iterdir()) == [marker]
-    assert marker.read_text() == '{"format": 2}'
+    assert marker.read_text() == '{"format": 3}'
 
 
 def test_the_wall_clock_jumps_hours_either_way(tmp_path, mosquitto):
@@ -202,9 +201,7 @@ def test_junk_topics_leave_memory_and_log_bounded_and_output_is_not_input(tmp_pa
 
 
 def test_a_flood_is_reported_with_the_brokers_count_of_drops(tmp_path, mosquitto):
-    mosquitto.stop()
-    mosquitto.add_settings("sys_interval 1\n")
-    mosquitto.start()
+    mosquitto.restart_with("sys_interval 1\n")
     heavy = "".join(f'n{at} = {{ topic = "flood" }}\n' for at in range(100))
     config = write_config(tmp_path, mosquitto.port, 'every = "100ms"', NO_LEARNER, heavy)
     with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:

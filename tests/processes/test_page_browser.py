@@ -92,6 +92,7 @@ def test_a_phone_signs_in_and_odd_names_stay_text(tmp_path, broker, browser):
         page.press("#token", "Enter")
         expect(page.locator("#state")).to_have_text("No answer yet")
 
+        site.office.publish(ODD_TOPIC, "1")
         site.office.publish(ODD_TOPIC, "<img src=x onerror=alert(1)>")
         site.office.frame("empty")  # so the message before it has been handled
         page.select_option("#model", ODD_MODEL)

@@ -8,12 +8,14 @@ from urllib.request import Request, urlopen
 
 import pytest
 
+from benchmarks.mosquitto import MOSQUITTO, Mosquitto
 from edge_runtime.cli.main import main
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config
 from edge_runtime.gateway.client import connected
+from edge_runtime.harness.broker import free_port
 from tests.support.office import PREDICTION, Office, write_config
-from tests.support.processes import MOSQUITTO, Gateway, Mosquitto, free_port
+from tests.support.processes import Gateway
 
 pytestmark = pytest.mark.skipif(
     not all([MOSQUITTO, shutil.which("mosquitto_passwd"), shutil.which("openssl")]),
@@ -61,9 +63,9 @@ def ports(keys):
     login = f"password_file {keys}/passwords\n"
     certificates = "require_certificate true\nuse_identity_as_username true\n"
     with (
-        Mosquitto(keys, login) as plain,
-        Mosquitto(keys, login + tls_settings(keys)) as tls,
-        Mosquitto(keys, certificates + tls_settings(keys)) as mutual,
+        Mosquitto(login) as plain,
+        Mosquitto(login + tls_settings(keys)) as tls,
+        Mosquitto(certificates + tls_settings(keys)) as mutual,
     ):
         yield {"plain": plain.port, "tls": tls.port, "mutual": mutual.port}
 
@@ -165,7 +167,7 @@ def test_a_refused_login_is_retried_and_no_secret_is_shown(tmp_path, capsys):
         requests = [Request(f"http://127.0.0.1:{page}{path}", headers=headers) for path in PAGES]
         return "".join(urlopen(request).read().decode() for request in requests)
 
-    with Mosquitto(tmp_path, f"password_file {tmp_path}/passwords\n") as broker:
+    with Mosquitto(f"password_file {tmp_path}/passwords\n") as broker:
         gateway = Gateway(secure_config(tmp_path, broker.port, LOGIN, top=top)).start(wait=False)
         try:
             gateway.wait_for(lambda: "refused the login" in gateway.log)

@@ -12,6 +12,7 @@ from rich.console import Console
 from edge_runtime.cli.main import main
 from edge_runtime.config.load import load_config
 from edge_runtime.datafiles import recording
+from edge_runtime.harness.broker import free_port
 from edge_runtime.harness.demo_view import DemoView
 from edge_runtime.harness.faults import Message, Step
 from edge_runtime.harness.faults.virtual import steps_of
@@ -21,7 +22,7 @@ from edge_runtime.harness.simulated import simulated_samples
 from edge_runtime.sensing.frames import FrameBuilder
 from edge_runtime.sensing.router import Router
 from tests.support import ROOT
-from tests.support.processes import Client, Gateway, free_port, wait_for
+from tests.support.processes import Client, Gateway, wait_for
 
 EXAMPLES = sorted((ROOT / "deploy/examples").glob("*.toml"))
 

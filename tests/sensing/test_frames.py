@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_runtime.config.records import Gap, Rejected, Stamped
-from edge_runtime.config.settings import SensorConfig
+from edge_runtime.config.settings import ModelConfig, SensorConfig
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.pipeline import Pipeline
+from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.sensing.frames import FrameBuilder
 from edge_runtime.sensing.health import health
 from edge_runtime.sensing.router import Router
@@ -60,7 +60,7 @@ def test_retained_values_count_only_if_held_or_dated():
     old.take(Stamped(1.0, WALL - 70), 0, WALL, retained=True)
     assert [each.fresh(0) for each in (plain, door, dated, old)] == [None, 1.0, 1.0, None]
     assert (dated.fresh(11), door.fresh(1e9)) == (None, 1.0)
-    door.set_online(False)
+    door.set_online("lwt", False)
     door.take(1.0, 5, WALL, retained=True)
     assert door.fresh(5) is None
 
@@ -115,18 +115,22 @@ def test_pulses_between_frames_and_categories():
 def test_each_message_on_a_trigger_topic_calls_once_unless_it_is_a_neighbours():
     router, calls = Router(), []
 
-    def listener(now, wall):
-        calls.append(now)
+    def listener():
+        calls[-1] += 1
+
+    def deliver(*message, **options):
+        calls.append(0)
+        router.deliver(*message, **options)
 
     for topic, field, match in [("air", "co2", {}), ("air", "rh", {}), ("radio", "t", {"id": 1})]:
         config = SensorConfig(name=field, topic=topic, field=field, match=match)
         router.add(Sensor(config), listener)
-    router.deliver("air", b'{"co2": 400, "rh": 50}', 1, WALL)
-    router.deliver("air", b'{"other": 3}', 2, WALL)
-    router.deliver("air", b'{"co2": 400}', 3, WALL, retained=True)
-    router.deliver("radio", b'{"id": 2, "t": 9}', 4, WALL)
-    router.deliver("radio", b'{"id": 1, "t": 9}', 5, WALL)
-    assert calls == [1, 2, 5]
+    deliver("air", b'{"co2": 400, "rh": 50}', 1, WALL)
+    deliver("air", b'{"other": 3}', 2, WALL)
+    deliver("air", b'{"co2": 400}', 3, WALL, retained=True)
+    deliver("radio", b'{"id": 2, "t": 9}', 4, WALL)
+    deliver("radio", b'{"id": 1, "t": 9}', 5, WALL)
+    assert calls == [1, 1, 0, 0, 1]
 
 
 SENSORS = [
@@ -153,12 +157,12 @@ def test_any_traffic_gives_frames_of_finite_numbers_and_masks(bursts):
     for each in builder.sensors:
         router.add(each)
     names = tuple(name for config in SENSORS for name in config.inputs)
-    pipeline = Pipeline(ModelSpec(sensors=names, classes=("a", "b")))
+    engine = ModelEngine(ModelConfig.for_rows(ModelSpec(sensors=names, classes=("a", "b"))))
     for burst in bursts:
         for topic, payload, gap, retained in burst:
             now += gap
             router.deliver(topic, payload, now, WALL + now, retained)
-        inputs = pipeline.frame(builder.snapshot(now, WALL + now)).inputs
+        inputs = engine.frame(builder.snapshot(now, WALL + now)).inputs
         assert not any(np.isinf(part).any() for part in inputs)
         assert math.isnan(inputs.readings[0]) == ("bare" in builder.missing)
         assert math.isnan(inputs.readings[1]) == ("field" in builder.missing)

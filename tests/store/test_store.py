@@ -5,18 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge_runtime.config.errors import LabelRefused
+from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.records import Label
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.labels import Unusable
-from edge_runtime.core.layout import FrameLayout
+from edge_runtime.core.events import LabelGiven
+from edge_runtime.core.stored_frame import Labelled, StoredFrame, packed_size
 from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.frame_writer import FrameWriter
-from edge_runtime.store.join import join
-from edge_runtime.store.labels import Labelled
-from edge_runtime.store.packing import StoredFrame, packed_size
+from edge_runtime.store.label_writer import LabelWriter
 from edge_runtime.store.rollback import roll_back, withdraw
-from edge_runtime.store.salvage import salvage
 from edge_runtime.store.versions import MAX_VERSIONS, Overtaken, Version
 
 SPEC = ModelSpec(sensors=("a", "b"), classes=("no", "yes"))
@@ -35,19 +34,28 @@ def frame(frame_id, time, uptime=0.0):
 
 
 def write(folder, seconds, uptimes=None, max_bytes=10**9):
-    writer = FrameWriter(folder.frames(), LAYOUT, START, max_bytes)
+    writer = FrameWriter(folder.frames(), max_bytes)
+    writer.first_id = folder.frames().next_free_id(START)
     for at, second in enumerate(seconds):
         writer.append(frame(writer.first_id + at, START + second, (uptimes or seconds)[at]))
     return writer
 
 
 def joined(folder, uptime=0.0, **place):
-    return list(join(Label("yes", **place), folder.frames(), MODEL, uptime))
+    """The rows that this label stores."""
+    writer, target = LabelWriter(folder, MODEL), str(place)
+    (outcome,) = writer.commit([LabelGiven("m", Label(target, **place), uptime)])
+    writer.close()
+    if isinstance(outcome, LabelRefused):
+        raise outcome
+    with folder.labels() as labels:
+        return [row for row in labels.after(0) if row.target == target]
 
 
-def add_labels(folder, names, first=1):
+def add_labels(folder, names, first=1, corrects=True):
     with folder.labels(write=True) as labels, labels.transaction():
-        return labels.add(Labelled(frame(at, at), name) for at, name in enumerate(names, first))
+        rows = [Labelled(frame(at, at), name) for at, name in enumerate(names, first)]
+        return labels.add(rows, corrects=corrects)
 
 
 def version(cursor=0, value=0.0):
@@ -56,7 +64,7 @@ def version(cursor=0, value=0.0):
 
 def test_a_label_joins_up_to_a_day_late_across_segments(folder):
     first = write(folder, range(0, 100_000, 10)).first_id
-    assert len(folder.frames().names()) > 20
+    assert len(folder.frames().files()) > 20
     assert joined(folder, 86_400, id=first)[0].frame.time == START
     assert joined(folder, time=START + 50_004)[0].frame.id == first + 5000
     assert joined(folder, time=START + 50_006)[0].frame.id == first + 5001
@@ -64,7 +72,7 @@ def test_a_label_joins_up_to_a_day_late_across_segments(folder):
     assert [row.frame.id - first for row in rows] == list(range(300, 4001))
     assert sum(row.weight for row in rows) == pytest.approx(32)
     for kind, late in [("too_old", {"id": first}), ("no_frame", {"time": START + 200_000})]:
-        with pytest.raises(Unusable) as refusal:
+        with pytest.raises(LabelRefused) as refusal:
             joined(folder, 86_401, **late)
         assert refusal.value.kind == kind
 
@@ -80,7 +88,7 @@ def test_a_time_that_was_passed_twice_means_the_newer_run(folder):
 def test_no_frame_is_found_in_the_time_that_the_gateway_was_down(folder):
     write(folder, [0, 10])
     write(folder, [500, 510])
-    with pytest.raises(Unusable, match="no frame"):
+    with pytest.raises(LabelRefused, match="no frame"):
         joined(folder, time=START + 250)
 
 
@@ -107,17 +115,17 @@ def test_pruning_labels_spares_the_rare_class(folder):
     add_labels(folder, ["yes"] * 20 + ["no"] * 5000)
     with folder.labels(write=True) as labels:
         labels.prune(200_000)
-        names, counts = [row.name for row in labels.after(0)], labels.counts(0, SPEC.classes)
+        names, counts = [row.target for row in labels.after(0)], labels.counts()
         assert names.count("yes") == 20
         assert counts.stored == len(names) == 5020 - counts.pruned < 2000
-        assert [row.name for row in labels.for_replay(5020, SPEC.classes, 100)].count("yes") == 20
+        assert [row.target for row in labels.for_replay(5020, 100)].count("yes") == 20
 
 
 def test_the_replay_sample_keeps_a_rare_class_rare(folder):
     add_labels(folder, (["no"] * 99 + ["yes"]) * 100)
     with folder.labels() as labels:
-        rows = labels.for_replay(10_000, SPEC.classes, 400)
-    weights = {name: sum(row.weight for row in rows if row.name == name) for name in SPEC.classes}
+        rows = labels.for_replay(10_000, 400)
+    weights = {name: sum(row.weight for row in rows if row.target == name) for name in SPEC.classes}
     assert len(rows) <= 400
     assert weights == pytest.approx({"no": 9900, "yes": 100}, rel=0.02)
 
@@ -128,7 +136,7 @@ def test_readable_labels_are_rescued_from_a_damaged_file(folder):
     middle = len(content) // 8192 * 4096
     content[middle : middle + 4 * 4096] = bytes(4 * 4096)
     folder.labels_path.write_bytes(content)
-    salvage(folder.labels_path, ValueError("test"))
+    folder.salvage_labels(ValueError("test"))
     with folder.labels() as labels:
         labels.check()
         rows = list(labels.after(0))
@@ -157,7 +165,7 @@ def test_weights_that_are_not_finite_or_not_intact_are_never_loaded(folder):
     folder.versions.path(3).write_bytes(replace(version(value=np.nan), number=3).encode())
     assert folder.versions.newest(repair=True).number == 1
     assert len(folder.damaged()) == 2
-    assert folder.versions.add(version()) == 4
+    assert folder.versions.add(version()).number == 4
 
 
 def test_each_rollback_goes_further_back_and_nothing_is_learned_again(folder):
@@ -177,9 +185,9 @@ def test_withdrawing_restores_a_version_that_saw_none_of_the_labels(folder):
         folder.versions.add(version(cursor))
     assert withdraw(folder, 15, 18) == (4, 1)
     assert folder.versions.newest().cursor == 10
-    assert add_labels(folder, ["no"], first=15) == 0
+    assert add_labels(folder, ["no"], first=15, corrects=False) == 0
     assert withdraw(folder, 35, 36) == (2, None)
     assert withdraw(folder, 1, 1) == (1, 0)
     with folder.labels() as labels:
-        replayed = {row.seq for row in labels.for_replay(40, SPEC.classes, 100)}
+        replayed = {row.seq for row in labels.for_replay(40, 100)}
     assert replayed == set(range(1, 41)) - {1, 15, 16, 17, 18, 35, 36}

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -17,13 +16,10 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from edge_runtime.cli.status import read_status
 from edge_runtime.config.load import load_config
-from edge_runtime.harness.broker import free_port
 from edge_runtime.store.folder import StateFolder
 
-MOSQUITTO = shutil.which("mosquitto")
 
-
-def wait_for(condition, timeout=60, what=None):
+def wait_for(condition, timeout=int(os.environ.get("T", 60)), what=None):
     """The first truthy result of `condition`. The timeout only ends a test that has failed."""
     deadline, pause = time.monotonic() + timeout, 0.001
     while not (result := condition()):
@@ -31,38 +27,6 @@ def wait_for(condition, timeout=60, what=None):
         time.sleep(pause)
         pause = min(2 * pause, 0.05)
     return result
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-class Mosquitto:
-    def __init__(self, folder, settings="allow_anonymous true\n"):
-        self.port = free_port()
-        self.process = None
-        self._file = folder / f"mosquitto-{self.port}.conf"
-        stay_root = "user root\n" if os.geteuid() == 0 else ""  # or it cannot read `folder`
-        self._file.write_text(f"{stay_root}listener {self.port} 127.0.0.1\n{settings}")
-
-    def add_settings(self, settings):
-        self._file.write_text(self._file.read_text() + settings)
-
-    def start(self):
-        self.process = subprocess.Popen([MOSQUITTO, "-c", self._file], stderr=subprocess.DEVNULL)
-        wait_for(lambda: is_listening(self.port))
-        return self
-
-    def stop(self):
-        if self.process:
-            self.process.terminate()
-            self.process.wait()
-
-    __enter__ = start
-
-    def __exit__(self, *_):
-        self.stop()
 
 
 class Client:
@@ -144,7 +108,7 @@ class Gateway:
     def labels(self, model):
         """The stored class of each labelled frame, by its id."""
         with self.folder(model).labels() as labels:
-            return {row.frame.id: row.name for row in labels.after(0)}
+            return {row.frame.id: row.target for row in labels.after(0)}
 
     def learner(self):
         """The learner's process, while there is one."""

@@ -1,14 +1,21 @@
-"""A small simulated world, and a pupil that learns it through the edge trainer."""
+"""A small simulated world, and a pupil that learns it through any trainer."""
 
 import numpy as np
 import torch
 
 from edge_runtime.config.records import Examples, Inputs, Snapshot
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.learning.edge.trainer import EdgeTrainer
+from edge_runtime.learning.trainer import build_trainer
 from edge_runtime.sensing.history import History
 
 SENSORS = ("temperature", "pressure", "current", "noise")
+KINDS = {
+    "edge": {},
+    "edge-pu": {"model": "hapnet-pu"},
+    "paper": {"preset": "paper"},
+    "paper-lstm": {"preset": "paper", "model": "hapnet-pu"},
+    "paper-gru": {"preset": "paper", "model": "hapnet-pu", "recurrent": "gru"},
+}
 CENTRES = np.array([21, 101_300, 0.002, 0])
 SPREADS = np.array([3, 400, 0.0005, 1])
 
@@ -33,10 +40,16 @@ def take(inputs, rows):
     return Inputs(*(part[rows] for part in inputs))
 
 
+def examples(inputs, targets, numbers=None, weight=1.0):
+    numbers = np.arange(len(targets)) if numbers is None else numbers
+    weights = np.full(len(targets), weight, np.float32)
+    return Examples(numbers, inputs, np.asarray(targets), weights, numbers)
+
+
 class Pupil:
     def __init__(self, sensors=SENSORS, classes=("off", "on"), **settings):
         self.spec = ModelSpec(sensors=sensors, classes=classes, **settings)
-        self.trainer = EdgeTrainer(self.spec)
+        self.trainer = build_trainer(self.spec)
 
     def learn(self, inputs, targets, rows=None, first_id=0, weight=1.0):
         """Learn on the trainer's schedule. Returns whether each row was answered right before."""
@@ -45,22 +58,21 @@ class Pupil:
         while len(right) < len(rows):
             due = rows[len(right) : len(right) + self.trainer.due()]
             right.extend(self.answer(take(inputs, due)).argmax(1) == targets[due])
-            weights = np.full(len(due), weight, np.float32)
-            self.trainer.update(Examples(first_id + due, take(inputs, due), targets[due], weights))
+            self.trainer.update(examples(take(inputs, due), targets[due], first_id + due, weight))
         return np.array(right)
 
     def answer(self, inputs):
-        return self.trainer.served(*map(torch.tensor, inputs)).numpy()
+        inputs = inputs._replace(readings=self.spec.adapter.arrange(inputs.readings))
+        with torch.no_grad():
+            return self.trainer.served(*map(torch.tensor, inputs)).numpy()
 
     def accuracy(self, inputs, targets):
         return (self.answer(inputs).argmax(1) == targets).mean()
 
     def restarted(self, inputs=None, targets=None, **changes):
         """A new process's pupil, perhaps with another config, given the stored labels."""
-        fields = {"sensors": self.spec.sensors, "classes": self.spec.classes, **changes}
-        pupil = Pupil(model=self.spec.model, **fields)
+        pupil = Pupil(**self.spec.to_dict() | changes)
         pupil.trainer.restore(self.spec, self.trainer.state())
         if inputs is not None:
-            ones = np.ones(len(targets), np.float32)
-            pupil.trainer.remember(Examples(np.arange(len(targets)), inputs, targets, ones))
+            pupil.trainer.remember(examples(inputs, targets))
         return pupil

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.load import load_config
 from edge_runtime.config.records import Inputs
-from edge_runtime.core.layout import FrameLayout
+from edge_runtime.core.stored_frame import Labelled, StoredFrame, pack
 from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.frame_writer import FrameWriter
-from edge_runtime.store.labels import Labelled
-from edge_runtime.store.packing import StoredFrame, pack
 from edge_runtime.web.insight import influence, least_certain
 from edge_runtime.web.timeline import COLUMNS, NO_ANSWER, timeline
 from edge_runtime.web.window import Window
@@ -41,9 +40,9 @@ def window(tmp_path):
 def store(window, seconds, served, readings, layout=None):
     """One run of the gateway. `readings` gives co2, light and the door's two inputs."""
     layout = layout or FrameLayout.of(window.config.spec)
-    writer = FrameWriter(window.folder.frames(), layout, BEGIN, 10**9)
+    writer = FrameWriter(window.folder.frames(), 10**9)
     history = np.zeros((len(layout.sensors), len(CHANNELS)), "f4")
-    for frame_id, second in enumerate(seconds, writer.first_id):
+    for frame_id, second in enumerate(seconds, window.folder.frames().next_free_id(BEGIN)):
         packed = pack(Inputs(np.array(readings(second), "f4"), history))
         writer.append(StoredFrame(frame_id, BEGIN + second, layout, packed, served, uptime=second))
     writer.close()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Generic, NamedTuple, TypeVar
 
-from edge_runtime.config.records import Sample
+from edge_runtime.config.records import Sample, Target
 
 Length = int | timedelta  # so many frames, or so much of the stream's own time
 Content = float | tuple[float, ...] | str | None  # a number, a list, a category, or none of these
@@ -25,7 +25,7 @@ class Step:
     frame: int  # counts from 0
     elapsed: float  # seconds since the first step; never decreases
     messages: list[Message]
-    label: str | None = None  # what the model will be taught about this frame
+    label: Target | None = None  # what the model will be taught about this frame
     label_wait: Length = 0
     origin: Sample | None = None  # the row before any fault, with its truth
     faults: dict[str, str] = field(default_factory=dict)  # sensor: the last fault that struck it

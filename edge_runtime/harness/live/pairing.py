@@ -105,7 +105,7 @@ class ByCount(_Listening):
                 self._router.add(Sensor(sensor), self._count)
         self._messages = 0
 
-    def _count(self, now: float, wall: float) -> None:
+    def _count(self) -> None:
         self._expected += 1
 
     def sent(self, step: Step, publications: Sequence[Publication]) -> None:

@@ -4,11 +4,13 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import orjson
 from paho.mqtt.client import Client, MQTTMessageInfo
 
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Target
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.harness.faults import Message, Step
 from edge_runtime.harness.faults.steps import Waiting
@@ -27,11 +29,13 @@ class Player:
         encode: Callable[[Sequence[Message]], list[Publication]],
         model: ModelConfig | None = None,
         speed: float = 1.0,
+        on_label: Callable[[Target], object] = lambda label: None,
     ) -> None:
         """An infinite `speed` goes as fast as the gateway answers: on a timer, one row a frame."""
         self.messages = self.labels = 0
         self._client, self._encode, self._model, self._speed = client, encode, model, speed
-        self._late: Waiting[bytes] = Waiting()
+        self._late: Waiting[dict[str, Any]] = Waiting()
+        self._on_label = on_label
         self._unconfirmed: deque[MQTTMessageInfo] = deque()
         self._pairing = Pairing()
         if model:
@@ -60,15 +64,17 @@ class Player:
 
     def _settle(self, next_due: float | None) -> Iterator[Pair]:
         for step, answer in self._pairing.settle(next_due):
+            yield step, answer
             if step.label is not None and (answer or not self._model):
                 frame = {"id": answer.id} if answer else {"time": time.time()}
-                self._late.put(orjson.dumps({**frame, "label": step.label}), step, step.label_wait)
+                self._late.put({**frame, "label": step.label}, step, step.label_wait)
             self._send_labels(self._late.due(step))
-            yield step, answer
 
-    def _send_labels(self, payloads: Iterable[bytes]) -> None:
-        for payload in payloads:
-            self._publish(self._model.label_topic if self._model else LABEL_TOPIC, payload, qos=1)
+    def _send_labels(self, labels: Iterable[dict[str, Any]]) -> None:
+        topic = self._model.label_topic if self._model else LABEL_TOPIC
+        for label in labels:
+            self._publish(topic, orjson.dumps(label), qos=1)
+            self._on_label(label["label"])
             self.labels += 1
 
     def _publish(self, topic: str, payload: bytes, qos: int) -> None:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from edge_runtime.harness.evaluation import Scores
+from edge_runtime.config.records import Target
 from edge_runtime.harness.faults import Step
-from edge_runtime.harness.faults.steps import Waiting
 from edge_runtime.harness.live.pairing import Answer
+from edge_runtime.tasks.classify.scores import ClassScores
+from edge_runtime.tasks.task import Guesses
 
 
 class Tally:
@@ -21,45 +22,41 @@ class Tally:
         self._classes = list(classes)
         self._every_row_counts = every_row_counts
         self._answered_only = answered_only
-        self._baselines = Scores(classes)
-        self._late: Waiting[int] = Waiting()
-        # One byte for each scored row, for the model and for each baseline: was it right?
-        self._right = {name: bytearray() for name in ("model", *self._baselines.guesses)}
+        self._baselines = ClassScores(classes)
+        self._scored: list[tuple[Target, Target | None, Guesses]] = []
+
+    def teach(self, label: Target) -> None:
+        """Call this as each label is sent."""
+        if label in self._classes:
+            self._baselines.teach(label)
 
     def add(self, step: Step, answer: Answer | None) -> None:
         self.rows += 1
         self.frames += answer is not None
         truth = step.origin.truth if step.origin else None
         if truth is not None and (answer or self._every_row_counts):
-            label = answer.label if answer else None
-            self.unanswered += label is None
-            if label is not None or not self._answered_only:
-                self._right["model"].append(label == truth)
-                for name, guess in self._baselines.guesses.items():
-                    self._right[name].append(guess == self._classes.index(truth))
-        if answer and step.label is not None:
-            self._late.put(self._classes.index(step.label), step, step.label_wait)
-        for taught in self._late.due(step):
-            self._baselines.teach(taught)
+            given = answer.label if answer else None
+            self.unanswered += given is None
+            if given is not None or not self._answered_only:
+                self._scored.append((truth, given, self._baselines.guesses))
 
-    @property
-    def scored(self) -> int:
-        return len(self._right["model"])
-
-    def accuracy(self, of: str = "model", last: int | None = None) -> float | None:
-        """Over all scored rows, or the `last` so many. None until a gateway has answered."""
-        right = self._right[of][-last:] if last else self._right[of]
-        return right.count(1) / len(right) if right and self.frames else None
+    def accuracies(self, last: int = 0) -> dict[str, float | None]:
+        """The model's and each baseline's, over all scored rows or the `last` so many."""
+        scores = ClassScores(self._classes)
+        for truth, given, guesses in self._scored[-last:] if self.frames else ():
+            scores.add(truth, given, guesses=guesses)
+        summary = scores.summary()
+        baselines = {name: each["accuracy"] for name, each in summary["baselines"].items()}
+        return {"model": summary["accuracy"], **baselines}
 
     def summary(self) -> dict[str, Any]:
+        scored, accuracies = len(self._scored), self.accuracies()
         return {
             "rows": self.rows,
             "rows_with_frame": self.frames,
-            "scored": self.scored,
+            "scored": scored,
             "unanswered": self.unanswered,
-            "accuracy": self.accuracy(),
-            "second_half_accuracy": self.accuracy(last=self.scored - self.scored // 2),
-            "baselines": {
-                name: {"accuracy": self.accuracy(name)} for name in self._baselines.guesses
-            },
+            "accuracy": accuracies.pop("model"),
+            "second_half_accuracy": self.accuracies(scored - scored // 2)["model"],
+            "baselines": {name: {"accuracy": share} for name, share in accuracies.items()},
         }

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from edge_runtime.config.records import Inputs
+from edge_runtime.config.records import Inputs, Target
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.core.explain import masked
-from edge_runtime.core.served import ServedModel
+from edge_runtime.core.model_engine import ModelEngine
 
 TENTHS = np.arange(1, 10) / 10  # the shares of sensors that are left, below 100%
 DRAWS = 4  # random masks for each level and frame
@@ -40,18 +40,19 @@ class Probes:
         self._baseline_right = 0
 
     def offer(
-        self, model: ServedModel | None, inputs: Inputs, truth: int, majority: int | None
+        self, engine: ModelEngine, inputs: Inputs, truth: Target, majority: Target | None
     ) -> None:
         """Call this for every scored frame, in order."""
         self._offered += 1
-        if model is None or self._offered - 1 not in self._chosen:
+        if engine.model is None or self._offered - 1 not in self._chosen:
             return
         gone = np.arange(len(self._names)) >= np.repeat(self._levels, DRAWS)[:, None]
         masks = np.vstack([self._fixed_masks, self._random.permuted(gone, axis=1)])
         hidden = masks.repeat(self._widths, axis=1)
         batch = masked(inputs, hidden)
         answered = ~np.isnan(batch.readings).all(1)  # with no evidence the gateway gives no answer
-        self._right.append((model.predict_batch(batch).argmax(1) == truth) & answered)
+        answers = map(engine.task.answer, engine.model.predict_batch(batch))
+        self._right.append(np.array([answer == truth for answer in answers]) & answered)
         self._baseline_right += majority == truth
 
     def summary(self) -> dict[str, Any]:

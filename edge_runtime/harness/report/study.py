@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from edge_runtime.config.errors import InputError
-from edge_runtime.config.records import Frame, Prediction, Sample
+from edge_runtime.config.records import Prediction, Sample
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.harness.evaluation import Scores
+from edge_runtime.harness.evaluation import Evaluation
 from edge_runtime.harness.faults import Scenario
 from edge_runtime.harness.faults.reader import describe
-from edge_runtime.harness.faults.steps import Length, Waiting
+from edge_runtime.harness.faults.steps import Length
 from edge_runtime.harness.faults.virtual import Receiver, steps_of
 from edge_runtime.harness.report.probes import Probes
 from edge_runtime.harness.report.timeline import Timeline
@@ -64,12 +64,9 @@ class Study:
     def _run(
         self, scenario: Scenario, rows: int, probes: Probes | None, observe: Observer | None
     ) -> Run:
-        from edge_runtime.learning.online import OnlineModel  # loads torch
-
-        classes = self.spec.classes
-        model, receiver = OnlineModel(self.spec), Receiver(self.sensors)
-        scores, timeline = Scores(classes), Timeline(rows, len(self.sensors))
-        late: Waiting[tuple[Frame, str]] = Waiting()
+        classes, evaluation = self.spec.classes, Evaluation(self.spec)
+        receiver, timeline = Receiver(self.sensors), Timeline(rows, len(self.sensors))
+        scores, engine = evaluation.scores, evaluation.model.engine
         steps = scenario.apply(
             steps_of(self.samples(), self.sensors, self.label_delay),
             [sensor.name for sensor in self.sensors],
@@ -78,23 +75,20 @@ class Study:
         title = "with faults" if scenario.faults else "without faults"
         for step in tqdm(steps, title, rows, leave=False, unit=" rows", disable=None):
             assert step.origin
-            snapshot, truth, _ = step.origin
+            sample = step.origin._replace(label=step.label)
             missing = len(self.sensors) - len(step.messages)
             if scenario.faults:  # a healthy row would come out of the decoder as it went in
-                snapshot, missing = receiver.receive(step), len(receiver.builder.missing)
-            prediction = model.predict(snapshot)
-            if probes and truth is not None:
-                served, inputs = model.pipeline.model, prediction.frame.inputs
-                probes.offer(served, inputs, classes.index(truth), scores.guesses["majority"])
+                sample = sample._replace(snapshot=receiver.receive(step))
+                missing = len(receiver.builder.missing)
+            prediction = evaluation.predict(sample)
+            if probes and sample.truth is not None:
+                probes.offer(
+                    engine, prediction.frame.inputs, sample.truth, scores.guesses["majority"]
+                )
             if observe:
-                observe(Sample(snapshot, truth, step.label), prediction)
-            scores.add(Sample(snapshot, truth, None), prediction)
+                observe(sample, prediction)
             timeline.add(step, missing, scores)
-            if step.label is not None:
-                late.put((prediction.frame, step.label), step, step.label_wait)
-            for frame, label in late.due(step):
-                model.learn(frame, classes.index(label))
-                scores.teach(classes.index(label))
+            evaluation.teach(step, prediction.frame)
         available = sum(part["available"] * part["rows"] for part in timeline.slices) / rows
         rejected = sum(sensor.rejected for sensor in receiver.builder.sensors)
         totals = {**scores.summary(), "available": available, "rejected_payloads": rejected}

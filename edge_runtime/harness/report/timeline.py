@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from edge_runtime.harness.evaluation import Scores
 from edge_runtime.harness.faults import Step
+from edge_runtime.tasks.task import Scores
 
 MOST_SLICES = 100
 FEWEST_ROWS = 25  # a slice's accuracy is mostly chance below this

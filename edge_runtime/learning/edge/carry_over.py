@@ -35,7 +35,7 @@ def carry_over(
 def _axes(spec: ModelSpec) -> dict[str, dict[int, Names]]:
     """For each array that depends on the spec, what the entries along its axes stand for."""
     inputs: Names = spec.sensors
-    if spec.model == "hapnet-pu":
+    if spec.adapter.takes_lists:
         inputs = list(product(("from the start", "from the end"), range(len(spec.sensors))))
     outputs = [*range(EMBEDDING), *spec.classes]
     return {

@@ -24,7 +24,7 @@ class Replay:
         self.readings = np.zeros((self.capacity, inputs), np.float32)
         self.history = np.zeros((self.capacity, inputs, len(CHANNELS)), np.float32)
         self.targets = np.zeros(self.capacity, np.int64)
-        self._ids = np.zeros(self.capacity, np.int64)
+        self._numbers = np.zeros(self.capacity, np.int64)
         self._weights = np.zeros(self.capacity)
         self.heard = np.zeros(inputs, bool)  # the inputs that have had a reading
         self._rows: dict[int, int] = {}
@@ -34,18 +34,18 @@ class Replay:
             np.where(np.abs(values) < WILD, values, np.nan) for values in examples.inputs
         )
         self.heard |= ~np.isnan(examples.inputs.readings).all(0)
-        labels = zip(examples.ids.tolist(), examples.weights.tolist(), strict=True)
-        for at, (frame_id, weight) in enumerate(labels):
-            if frame_id in self._rows:  # a correction
-                self._weights[self._rows.pop(frame_id)] = 0
+        labels = zip(examples.numbers.tolist(), examples.weights.tolist(), strict=True)
+        for at, (number, weight) in enumerate(labels):
+            if number in self._rows:  # a correction
+                self._weights[self._rows.pop(number)] = 0
             stride = max(1, int(LEAST_WEIGHT / weight))
-            if frame_id % stride and self._rows:
+            if number % stride and self._rows:
                 continue
             if self.size == self.capacity:
                 self._make_room()
-            row = self._rows[frame_id] = self.size
+            row = self._rows[number] = self.size
             self.readings[row], self.history[row] = readings[at], history[at]
-            self.targets[row], self._ids[row] = examples.targets[at], frame_id
+            self.targets[row], self._numbers[row] = examples.targets[at], number
             self._weights[row] = weight * stride
             self.size += 1
 
@@ -70,12 +70,10 @@ class Replay:
         rows = np.flatnonzero(shares)
         return rows, shares[rows].astype(np.float32)
 
-    def fade(self, before_id: int) -> None:
-        """Let the frames before this one count for little. No class is lost altogether."""
-        if before_id in self._rows:
-            old = np.arange(self._rows[before_id])
-        else:  # live ids rise with time; those from files are negative and in no order
-            old = np.flatnonzero((self._ids[: self.size] < before_id) & (before_id > 0))
+    def fade(self, before: int) -> None:
+        """Let what arrived before this label count for little. No class is lost altogether."""
+        later = self._numbers[: self.size] >= before  # for when it has left the memory
+        old = np.arange(self._rows.get(before, later.argmax() if later.any() else 0))
         totals = np.bincount(self.targets[old], self._weights[old], self._classes)
         self._weights[old] *= FADED_LABELS / np.maximum(totals, FADED_LABELS)[self.targets[old]]
 
@@ -90,9 +88,9 @@ class Replay:
             rows = np.flatnonzero(self.targets == target)
             kept[rows[-max(1, self.capacity // (8 * self._classes)) :]] = True
         rows = np.flatnonzero(kept & (self._weights > 0))
-        for array in (self.readings, self.history, self.targets, self._ids, self._weights):
+        for array in (self.readings, self.history, self.targets, self._numbers, self._weights):
             for start in range(0, len(rows), 256):  # in pieces, or the copy doubles the memory
                 piece = rows[start : start + 256]
                 array[start : start + len(piece)] = array[piece]
         self.size = len(rows)
-        self._rows = {frame_id: row for row, frame_id in enumerate(self._ids[: self.size].tolist())}
+        self._rows = {number: row for row, number in enumerate(self._numbers[: self.size].tolist())}

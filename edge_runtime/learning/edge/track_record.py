@@ -22,13 +22,13 @@ Counts = NDArray[np.int64]
 class TrackRecord:
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
-        self.drift_id = -(2**63)  # frames before this one describe a world that has since changed
+        self.drift_number = 0  # labels before this one describe a world that has since changed
         self._losses = np.zeros(len(OPINIONS))
         self._classes = np.zeros(len(spec.classes))  # fading counts of the labels
         self._changes = 0.0  # and of those whose class differs from the one before
         self._last_class = -1
         # A run of one class is one piece of evidence, so only its first label is noted.
-        self._turns = np.zeros((0, 2), np.int64)  # frame id, whether the model missed it
+        self._turns = np.zeros((0, 3), np.int64)  # its number, its step, whether it was missed
 
     def note(self, examples: Examples, opinions: Floats, blend: Floats) -> None:
         """Score `opinions` [OPINIONS, k, b] and their `blend` [k, b] on new labels."""
@@ -42,7 +42,9 @@ class TrackRecord:
         self._classes = kept * self._classes + np.bincount(targets, weights, len(blend))
         self._changes = kept * self._changes + int(turns.sum())
         self._last_class = int(targets[-1])
-        noted = np.column_stack([examples.ids, blend.argmax(0) != targets])[turns]
+        noted = np.column_stack([examples.numbers, examples.steps, blend.argmax(0) != targets])[
+            turns
+        ]
         self._turns = np.concatenate([self._turns, noted])[-TURNS_KEPT:]
 
     def trust(self) -> tuple[Floats, Floats]:
@@ -57,17 +59,19 @@ class TrackRecord:
 
     def find_drift(self) -> bool:
         """True, once, when the model has begun to miss far more than it used to."""
-        ids, missed = self._turns.T
-        if len(ids) < 3 * SHORTEST_DRIFT or _only_corrections(ids, missed):
+        numbers, steps, missed = self._turns.T
+        if len(numbers) < 3 * SHORTEST_DRIFT or _only_corrections(steps, missed):
             return False
         # Split the record at every point: do two miss rates explain it far better than one?
-        after = np.arange(1, len(ids) // 2)
+        after = np.arange(1, len(numbers) // 2)
         late, total = missed[::-1].cumsum()[: len(after)], missed.sum()
-        gain = _fit(late, after) + _fit(total - late, len(ids) - after) - _fit(total, len(ids))
-        gain[late / after < total / len(ids)] = 0
+        gain = (
+            _fit(late, after) + _fit(total - late, len(numbers) - after) - _fit(total, len(numbers))
+        )
+        gain[late / after < total / len(numbers)] = 0
         if gain[SHORTEST_DRIFT - 1 :].max() < DRIFT_EVIDENCE:
             return False
-        self.drift_id = int(ids[-after[gain.argmax()]])
+        self.drift_number = int(numbers[-after[gain.argmax()]])
         self._turns, self._losses = self._turns[:0], 0 * self._losses
         return True
 
@@ -82,23 +86,22 @@ class TrackRecord:
             "losses": self._losses.copy(),
             "classes": self._classes.copy(),
             "changes": np.array([self._changes, self._last_class]),
-            "turns": self._turns.copy(),
-            "drift_id": np.array([self.drift_id]),
+            "track": self._turns.copy(),
+            "drift_number": np.array([self.drift_number]),
         }
 
     def restore(self, old: ModelSpec, state: Arrays) -> None:
         self._losses = state["losses"].astype(np.float64)
         carry_over("classes", state["classes"], old, self._classes, self._spec)
         self._changes, self._last_class = float(state["changes"][0]), int(state["changes"][1])
-        self._turns = state["turns"].astype(np.int64)
-        self.drift_id = int(state["drift_id"][0])
+        self._turns = state.get("track", self._turns).astype(np.int64)  # an export has none
+        self.drift_number = int(state["drift_number"][0])
 
 
-def _only_corrections(ids: Counts, missed: Counts) -> bool:
+def _only_corrections(steps: Counts, missed: Counts) -> bool:
     """Nearly all misses, on scattered frames: a person fixing mistakes, not drift."""
     mostly_missed = missed[-5:].all() or missed[-SHORTEST_DRIFT:].mean() > 0.8
-    is_live = ids[-5:].min() >= 0  # ids from files say nothing about spacing
-    return bool(mostly_missed and is_live and np.diff(ids[-5:]).mean() > 4)
+    return bool(mostly_missed and np.diff(steps[-5:]).mean() > 4)
 
 
 def _fit(misses: Counts, labels: Counts | int) -> NDArray[np.float64]:

@@ -11,15 +11,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from edge_runtime.config.records import Arrays, Examples, Floats
+from edge_runtime.config.layout import Rearrange
+from edge_runtime.config.records import Arrays, Examples, Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.learning.adam import Adam
+from edge_runtime.learning.edge import frame_summary
 from edge_runtime.learning.edge.carry_over import carry_over
 from edge_runtime.learning.edge.network import EMBEDDING, EdgeNet, EdgeNetPU, Features
 from edge_runtime.learning.edge.replay import Replay, Rows
-from edge_runtime.learning.edge.statistics import TYPICAL, fit_scaling, fit_vote
+from edge_runtime.learning.edge.statistics import HELD, READING, TYPICAL, fit_scaling, fit_vote
 from edge_runtime.learning.edge.track_record import TrackRecord
-from edge_runtime.sensing.positions import close_up
 
 # A constant named *_LABELS is the label count around which its effect has faded.
 BATCH = 224
@@ -39,14 +40,17 @@ KEPT_FOR_NEWCOMER = 1500  # labels; the frames from before an input joined canno
 SURVEY_ROWS = 1024  # scaling and the vote are refitted from this many rows,
 SURVEY_GROWTH = 0.05  # whenever some sensor or class has this share more labels
 SURVEY_READINGS = 2**17  # fewer rows if there are many inputs, to bound the memory
+MADE_UP_LABELS = 1500  # the most that made-up frames weigh, so that new labels can outweigh them
+MADE_UP_FOR_EACH = 4  # frames for each label that they stand for
+NETWORKS = {"hapnet": EdgeNet, "hapnet-pu": EdgeNetPU}
 UNSEEN = -30.0  # the log odds of a class that has had no label
 
 
 class EdgeTrainer:
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
-        kind = EdgeNetPU if spec.model == "hapnet-pu" else EdgeNet
-        self._served = kind(len(spec.sensors), len(spec.classes), spec.seed).requires_grad_(False)
+        network = NETWORKS[spec.model](len(spec.sensors), len(spec.classes), spec.seed)
+        self._served = network.requires_grad_(False)
         self._live = copy.deepcopy(self._served).requires_grad_(True)
         self._adam = Adam(self._live.parameters(), LEARNING_RATE, (0.0, 0.99), 1e-5)
         self._average = self._adam.values.clone()
@@ -63,6 +67,8 @@ class EdgeTrainer:
         self._replay = Replay(len(spec.sensors), len(spec.classes))
         self._record = TrackRecord(spec)
         self._labels = 0
+        self._made_up = 0.0  # the weight of made-up frames in the replay memory
+        self._summary: Arrays = {}  # as restored: it stands until the replay memory is refilled
         # Labels per sensor and per class: up to the last survey of the replay memory, and since.
         self._surveyed, self._unsurveyed = np.zeros((2, len(spec.sensors) + len(spec.classes)))
 
@@ -76,7 +82,7 @@ class EdgeTrainer:
     def update(self, examples: Examples) -> None:
         if self._labels:
             self._judge(examples)
-        self._labels += len(examples.ids)
+        self._labels += len(examples.numbers)
         if self._has_newcomer(examples):
             self._replay.lighten(KEPT_FOR_NEWCOMER)
         self._replay.add(examples)
@@ -94,9 +100,27 @@ class EdgeTrainer:
         self._served.trust[:, 0, 0] = torch.from_numpy(trust)
         self._served.plain_trust[:, 0, 0] = torch.from_numpy(plain_trust)
 
-    def remember(self, examples: Examples) -> None:
+    def remember(self, examples: Examples, made_up: float = 0.0) -> None:
         self._replay.add(examples)
-        self._replay.fade(self._record.drift_id)
+        self._made_up = made_up
+        if self._record.drift_number:
+            self._replay.fade(self._record.drift_number)
+
+    def make_up_examples(self, known: float) -> Examples | None:
+        if not known:
+            self._record.drift_number = 0  # it was counted among labels that are not here
+        summary = self._summary or self._summary_from_scaling()
+        total = frame_summary.total_weight(summary)
+        if total - known < max(1, SURVEY_GROWTH * total):
+            return None
+        weight = min(total - known, MADE_UP_LABELS)
+        count = int(min(MADE_UP_FOR_EACH * weight, MADE_UP_LABELS, self._replay.capacity // 2))
+        inputs = frame_summary.make_up(summary, count, self._random)
+        readings = torch.tensor(self.spec.adapter.arrange(inputs.readings))
+        odds = self._served(readings, torch.tensor(inputs.history)).numpy().cumsum(1)
+        targets = (odds[:, :-1] < self._random.random((count, 1)) * odds[:, -1:]).sum(1)
+        rows = np.arange(count)
+        return Examples(rows - count, inputs, targets, np.full(count, weight / count, "f"), rows)
 
     def weights(self) -> Arrays:
         return {name: array.numpy().copy() for name, array in self._served.state_dict().items()}
@@ -108,8 +132,12 @@ class EdgeTrainer:
             **self.weights(),
             **{f"slope.{name}": slope.numpy() for name, slope in slopes.items()},
             **self._record.state(),
+            **(frame_summary.summarise(*self._survey()) if self._replay.size else self._summary),
             "counts": np.array([self._labels, self._adam.steps]),
         }
+
+    def shared_state(self) -> Arrays:
+        return {name: array for name, array in self.state().items() if name != "track"}
 
     def restore(self, spec: ModelSpec, state: Arrays) -> None:
         self._served.prior.fill_(UNSEEN)
@@ -120,6 +148,9 @@ class EdgeTrainer:
             carry_over(name, state[f"slope.{name}"], spec, slope.numpy(), self.spec)
         self._adam.square.square_()
         self._record.restore(spec, state)
+        self._summary = frame_summary.kept_summary(
+            state, Rearrange(spec.sensors, self.spec.sensors)
+        )
         self._labels, self._adam.steps = map(int, state["counts"])
         self._random = np.random.default_rng([self.spec.seed, self._labels])
 
@@ -136,8 +167,8 @@ class EdgeTrainer:
 
     def _start_afresh(self) -> None:
         """After drift: weights pulled toward zero are quicker to turn than confident ones."""
-        self._replay.fade(self._record.drift_id)
-        self._surveyed[:] = 0
+        self._replay.fade(self._record.drift_number)
+        self._surveyed[:] = self._made_up = 0
         for net in (self._live, self._served):
             for parameter in (net.now, net.past, net.decide):
                 parameter.data *= KEPT_AFTER_DRIFT
@@ -149,13 +180,39 @@ class EdgeTrainer:
         )
         if (self._unsurveyed <= np.minimum(SURVEY_GROWTH * self._surveyed, SURVEY_ROWS)).all():
             return
+        if self._is_mostly_made_up(examples):
+            return
         self._surveyed += self._unsurveyed
         self._unsurveyed[:] = 0
+        inputs, targets, weights = self._survey()
+        columns = self._columns(*inputs)
+        fit_scaling(self._served, columns)
+        fit_vote(self._served, columns, *map(torch.from_numpy, (targets, weights)))
+
+    def _is_mostly_made_up(self, examples: Examples) -> bool:
+        """Then the statistics from the real frames are better, unless these labels bring news."""
+        if not self._made_up:
+            return False
+        net = self._served
+        unscaled = ((net.scale == 0) & (net.centre == 0))[READING, : len(self.spec.sensors), 0]
+        is_news = (unscaled.numpy() & ~np.isnan(examples.inputs.readings)).any()
+        is_news |= (net.prior[:, 0].numpy()[examples.targets] == UNSEEN).any()
+        return not is_news and self._made_up > self._replay.class_weights().sum() / 2
+
+    def _survey(self) -> tuple[Inputs, NDArray[np.int64], Floats]:
         replay = self._replay
         rows, weights = replay.survey(min(SURVEY_ROWS, SURVEY_READINGS // self._served.inputs + 1))
-        columns = self._columns(replay.readings[rows], replay.history[rows])
-        fit_scaling(self._served, columns)
-        fit_vote(self._served, columns, *map(torch.from_numpy, (replay.targets[rows], weights)))
+        return Inputs(replay.readings[rows], replay.history[rows]), replay.targets[rows], weights
+
+    def _summary_from_scaling(self) -> Arrays:
+        count = len(self.spec.sensors)
+        centre, scale = (
+            each[:-1, :count, 0].T.numpy() for each in (self._served.centre, self._served.scale)
+        )
+        spread = np.divide(TYPICAL, scale, np.zeros_like(scale), where=scale > 0)
+        centre = centre.copy()
+        centre[:, HELD], spread[:, HELD] = centre[:, READING], spread[:, READING]
+        return frame_summary.from_scaling(centre, spread, self._labels)
 
     def _train(self, weight: float, counts: NDArray[np.float64], prior: Tensor) -> None:
         labels = float(counts.sum())
@@ -186,8 +243,7 @@ class EdgeTrainer:
         return self._served.features(self._columns(readings, history), torch.from_numpy(jitter))
 
     def _columns(self, readings: Floats, history: Floats) -> Tensor:
-        if self.spec.model == "hapnet-pu":
-            readings = close_up(readings)
+        readings = self.spec.adapter.arrange(readings)
         return self._served.columns(torch.tensor(readings), torch.tensor(history)).contiguous()
 
     def _by_name(self, flat: Tensor) -> dict[str, Tensor]:

@@ -13,7 +13,6 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.learning.adam import Adam
 from edge_runtime.learning.paper.hapnet import LEAST_WIDTH, HapNet
 from edge_runtime.learning.paper.hapnet_pu import HapNetPU
-from edge_runtime.sensing.positions import close_up
 
 HIDE_RATE = 0.15  # the paper says only "randomly masked"; this is its dropout rate
 
@@ -47,7 +46,7 @@ class PaperTrainer:
             name: array.numpy() for name, array in self._model.state_dict().items()
         }
         self._auxiliary = np.array([name not in spec.base for name in spec.sensors])
-        if spec.model == "hapnet-pu":
+        if spec.adapter.takes_lists:
             # In a list, a base value may have moved up to any earlier slot: keep all of those.
             self._auxiliary = np.logical_and.accumulate(self._auxiliary[::-1])[::-1]
 
@@ -75,18 +74,20 @@ class PaperTrainer:
 
     def masked_copies(self, readings: Floats, random: np.random.Generator) -> Floats:
         """The bootstrap: copies of one frame, each with its own auxiliary values hidden."""
-        drops_positions = self.spec.model == "hapnet-pu"
-        if drops_positions:
-            readings = close_up(readings)
+        adapter = self.spec.adapter
+        readings = adapter.arrange(readings)
         hidden = (random.random((self.spec.copies, len(readings))) < HIDE_RATE) & self._auxiliary
         copies = np.where(hidden, np.float32(np.nan), readings)
-        if not drops_positions:
+        if not adapter.takes_lists:
             return copies
         longest = (~np.isnan(copies)).sum(axis=1).max()
-        return close_up(copies)[:, :longest]
+        return adapter.arrange(copies)[:, :longest]
 
-    def remember(self, examples: Examples) -> None:
+    def remember(self, examples: Examples, made_up: float = 0.0) -> None:
         """The paper learns each label once, so there is nothing to refill."""
+
+    def make_up_examples(self, known: float) -> Examples | None:
+        return None
 
     def weights(self) -> Arrays:
         return {name: array.copy() for name, array in self.live_weights.items()}
@@ -95,12 +96,15 @@ class PaperTrainer:
         arrays = {name: array.copy() for name, array in self._live_state().items()}
         return {**arrays, "steps": np.array(self._optimiser.steps)}
 
+    def shared_state(self) -> Arrays:
+        return self.state()
+
     def restore(self, spec: ModelSpec, state: Arrays) -> None:
         """Keep every entry whose sensors and classes are still there. The rest start afresh."""
         if _architecture(spec) != _architecture(self.spec):
             return
         kept = {"class": _shared(spec.classes, self.spec.classes)}
-        if spec.model == "hapnet":
+        if not spec.adapter.takes_lists:
             kept["token"] = _shared(_token_names(spec), _token_names(self.spec))
         for name, array in self._live_state().items():
             if name not in state:  # a block that was added since
@@ -145,7 +149,7 @@ def _seeded(seed: int) -> Iterator[None]:
 
 
 def _build(spec: ModelSpec) -> HapNet | HapNetPU:
-    if spec.model == "hapnet-pu":
+    if spec.adapter.takes_lists:
         return HapNetPU(len(spec.classes), spec.blocks, spec.dropout, spec.recurrent)
     return HapNet(len(spec.sensors), len(spec.classes), spec.blocks, spec.dropout)
 
@@ -156,7 +160,7 @@ def _layer(name: str) -> str:
 
 
 def _architecture(spec: ModelSpec) -> tuple[str, str, str | None]:
-    return spec.preset, spec.model, spec.recurrent if spec.model == "hapnet-pu" else None
+    return spec.preset, spec.model, spec.recurrent if spec.adapter.takes_lists else None
 
 
 def _token_names(spec: ModelSpec) -> list[str | int]:

@@ -5,11 +5,12 @@ alone explain is not a change in the world, so it is held back while the outage 
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from edge_runtime.config.records import Floats, Inputs, Prediction, stack
-from edge_runtime.core.served import ServedModel
+from edge_runtime.config.records import Floats, Inputs, Prediction, Target, stack
+from edge_runtime.tasks.task import PredictBatch
 
 MARGIN = 0.2  # of probability; new weights that tip a close call change nothing
 CLOSE_CALL_FRAMES = 10  # a narrow win counts as this fraction of a clear one
@@ -17,13 +18,20 @@ OUTAGE_HOLD = 3600.0  # seconds; after this a dead sensor must not freeze the st
 
 
 class Debouncer:
-    def __init__(self, frames: int = 3, state: int | None = None) -> None:
+    def __init__(
+        self, classes: Sequence[str], frames: int = 3, state: Target | None = None
+    ) -> None:
         self.state = state
+        self._index: dict[Target | None, int] = {name: at for at, name in enumerate(classes)}
         self._needed = frames * CLOSE_CALL_FRAMES
-        self._rival: int | None = None
+        self._rival: Target | None = None
         self._lead = 0
         self._reference: Inputs | None = None  # a recent frame that agreed with the state
         self._reference_at = 0.0
+
+    @property
+    def is_settled(self) -> bool:
+        return self.state is not None and not self._lead
 
     def confirm(self, inputs: Inputs, now: float) -> None:
         """Note a frame that agreed with the state, unless a recent one had more sensors."""
@@ -31,28 +39,30 @@ class Debouncer:
             self._reference, self._reference_at = inputs, now
 
     def step(
-        self, prediction: Prediction, now: float = 0.0, model: ServedModel | None = None
+        self, prediction: Prediction, now: float = 0.0, predict: PredictBatch | None = None
     ) -> bool:
         """Take one prediction. True when the state has changed."""
-        label, probabilities = prediction.label, prediction.probabilities
+        answer, probabilities = prediction.answer, prediction.output
         inputs = prediction.frame.inputs
-        if label is None or probabilities is None:
+        if answer is None or probabilities is None:
             self._lead = 0
             return False
-        if label == self.state:
+        if answer == self.state:
             self._lead = 0
             self.confirm(inputs, now)
             return False
-        if model is not None and self._outage_explains(inputs, probabilities, label, now, model):
+        at = self._index[answer]
+        if predict is not None and self._outage_explains(inputs, probabilities, at, now, predict):
             self._lead = 0
             return False
-        if label != self._rival:
-            self._rival, self._lead = label, 0
-        clear = self.state is None or probabilities[label] - probabilities[self.state] >= MARGIN
+        if answer != self._rival:
+            self._rival, self._lead = answer, 0
+        held = self._index.get(self.state)
+        clear = held is None or probabilities[at] - probabilities[held] >= MARGIN
         self._lead += CLOSE_CALL_FRAMES if clear else 1
         if self._lead < self._needed:
             return False
-        self.state, self._lead = label, 0
+        self.state, self._lead = answer, 0
         self._reference, self._reference_at = inputs, now
         return True
 
@@ -64,7 +74,7 @@ class Debouncer:
         return bool(np.count_nonzero(lost))
 
     def _outage_explains(
-        self, inputs: Inputs, probabilities: Floats, label: int, now: float, model: ServedModel
+        self, inputs: Inputs, probabilities: Floats, at: int, now: float, predict: PredictBatch
     ) -> bool:
         """Whether the sensors that are left look as they did while the state was right."""
         reference = self._reference
@@ -75,7 +85,7 @@ class Debouncer:
             np.where(lost, inputs.readings, reference.readings),
             np.where(lost[:, None], inputs.history, reference.history),
         )
-        without, whole = model.predict_batch(stack([unchanged_world, reference]))
-        if whole.argmax() != self.state:  # the model itself has changed its mind since
+        without, whole = predict(stack([unchanged_world, reference]))
+        if whole.argmax() != self._index[self.state]:  # the model itself has changed its mind since
             return False
-        return bool(probabilities[label] - without[label] < MARGIN)
+        return bool(probabilities[at] - without[at] < MARGIN)

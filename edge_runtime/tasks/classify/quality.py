@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-# The label, the class that was served, and the last label known when it was.
-Outcome = tuple[str, str, str | None]
+from edge_runtime.tasks.classify.scores import ClassScores
+from edge_runtime.tasks.task import Outcome
 
-WINDOW = 2000
 ENOUGH = 20
 RECENT_SPANS = (30, 100, 300)
 DRIFT_SIGMAS = 4.0  # errors come in runs, so the usual 2 or 3 would cry wolf
@@ -17,32 +16,29 @@ DRIFT_RISE = 0.15
 
 def measure_quality(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict[str, Any]:
     """`outcomes` are oldest first."""
-    total = len(outcomes)
-    hits = [label == served for label, served, _ in outcomes]
-    actual = Counter(label for label, _, _ in outcomes)
-    claimed = Counter(served for _, served, _ in outcomes)
-    right = Counter(label for label, served, _ in outcomes if label == served)
-    baselines = {
-        "majority": _share(max(actual.values(), default=0), total),
-        "last_label": _share(sum(label == last for label, _, last in outcomes), total),
-    }
-    accuracy, drift = _share(sum(hits), total), _has_drifted(hits)
-    recalls = [right[name] / count for name, count in actual.items()]
+    actual, scores = Counter(outcome.label for outcome in outcomes), ClassScores(classes)
+    majority = max(actual, key=actual.__getitem__, default=None)
+    for label, answer, last_label in outcomes:
+        scores.add(label, answer, guesses={"majority": majority, "last_label": last_label})
+    summary = scores.summary()
+    baselines = {name: _rounded(each["accuracy"]) for name, each in summary["baselines"].items()}
+    accuracy = _rounded(summary["accuracy"])
+    drift = _has_drifted([label == answer for label, answer, _ in outcomes])
     return {
-        "labels": total,
+        "labels": len(outcomes),
         "accuracy": accuracy,
-        "balanced_accuracy": _share(sum(recalls), len(recalls)),
+        "balanced_accuracy": _rounded(summary["balanced_accuracy"]),
         "baselines": baselines,
         "classes": {
             name: {
                 "labels": actual[name],
-                "recall": _share(right[name], actual[name]),
-                "precision": _share(right[name], claimed[name]),
+                "recall": _rounded(summary["recall"][name]),
+                "precision": _rounded(summary["precision"][name]),
             }
             for name in classes
         },
         "drift": drift,
-        **_judge(total, len(actual), accuracy or 0.0, baselines, drift),
+        **_judge(len(outcomes), len(actual), accuracy or 0.0, baselines, drift),
     }
 
 
@@ -78,5 +74,5 @@ def _has_drifted(hits: list[bool]) -> bool:
     return False
 
 
-def _share(part: float, whole: int) -> float | None:
-    return round(part / whole, 4) if whole else None
+def _rounded(share: float | None) -> float | None:
+    return None if share is None else round(share, 4)

@@ -37,6 +37,7 @@ export const HEALTH = {
   late: ["Late", "warn", "Quiet for longer than usual. Its last reading is still used."],
   stuck: ["Stuck?", "warn", "It keeps sending the same value."],
   stale: ["Silent", "bad", "Its last reading is too old to use."],
+  unconfirmed: ["Unconfirmed", "warn", "It may have changed while we could not hear it. Have the device retain its state."],
   offline: ["Offline", "bad", "The device has gone offline."],
   missing: ["No value", "bad", "The device says that it has no reading."],
   rejected: ["Unreadable", "bad", "Its last message could not be read."],

@@ -1,0 +1,291 @@
+"""One model: readings to frames, frames to answers and a state, and labels to their frames' ids.
+
+`now` is a clock that never jumps, and `wall` is Unix time. Both are given: nothing here reads a
+clock, a file or a socket. Callers that have whole rows, and no messages, enter at `frame`.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from edge_runtime.config.durations import format_duration
+from edge_runtime.config.errors import LabelRefused
+from edge_runtime.config.layout import FrameLayout
+from edge_runtime.config.records import Frame, Inputs, Label, Prediction, Snapshot, Target
+from edge_runtime.config.settings import ModelConfig
+from edge_runtime.core.device_labels import DeviceLabels
+from edge_runtime.core.events import Event, LabelGiven, LabelNotUsed, Served, StateChanged
+from edge_runtime.core.labels import parse_label
+from edge_runtime.core.served import ServedModel
+from edge_runtime.core.steady_state import SteadyState
+from edge_runtime.core.stored_frame import FOR_LABEL, SCHEDULED, StoredFrame, pack
+from edge_runtime.sensing.frames import FrameBuilder, count_ticks, row_snapshot
+from edge_runtime.sensing.history import History
+from edge_runtime.tasks import task_for
+
+UNTRAINED = "nothing has been learned yet: send a label"
+NO_EVIDENCE = "no sensor has a fresh reading"
+NOT_FINITE = "the model gave no finite answer for these readings"
+# Seconds for which the newest frame stands for the present: on a timer, if no reading has changed.
+TIMER_FRAME_LASTS, TRIGGER_FRAME_LASTS = 10.0, 90.0
+
+
+class ModelEngine:
+    def __init__(self, config: ModelConfig, first_id: int = 1) -> None:
+        self.config, self.spec = config, config.spec
+        self.task = task_for(config.spec)
+        self.layout = FrameLayout.of(config.spec)
+        self.builder = FrameBuilder(config.sensors, config.every)
+        self.device = DeviceLabels(config.label_from) if config.label_from else None
+        self.sensors = [*self.builder.sensors, *([self.device.sensor] if self.device else [])]
+        self.triggers = [
+            each for each in self.builder.sensors if each.config.name in config.trigger
+        ]
+        self.state = SteadyState(self.task.state_tracker(config.debounce))
+        self.model: ServedModel | None = None
+        self.objection: str | None = None  # why what was learned may not be served
+        self.latest: Served | None = None
+        self.next_id = first_id
+        self._step = 0
+        self._history = History(len(config.spec.sensors))
+        self._latest_at = -math.inf
+        self._uptime_offset = 0.0
+        self._last_label: Target | None = None
+        self._last_labelled_id = 0
+        self._is_stalled = False
+
+    def serve(self, model: ServedModel | None, objection: str | None = None) -> None:
+        self.model, self.objection = model, objection
+
+    def uptime(self, now: float) -> float:
+        """Seconds that this model has run, over all restarts."""
+        return now + self._uptime_offset
+
+    # Rows
+
+    def frame(self, snapshot: Snapshot) -> Frame:
+        history = self._history.copy() if snapshot.for_label else self._history
+        inputs = Inputs(snapshot.readings, history.advance(snapshot))
+        frame = Frame(self.next_id, snapshot.time, inputs, self._step)
+        self.next_id += 1
+        self._step += not snapshot.for_label
+        return frame
+
+    def predict(self, frame: Frame, has_evidence: bool | None = None) -> Prediction:
+        """Changes nothing. `has_evidence` overrides the readings: an empty list is evidence."""
+        if self.model is None:
+            return Prediction(frame, None, None, 0, self.objection or UNTRAINED)
+        if has_evidence is None:
+            has_evidence = not all(map(math.isnan, frame.inputs.readings))
+        if not has_evidence:
+            return Prediction(frame, None, None, self.model.version, NO_EVIDENCE)
+        output = self.model.predict(frame.inputs)
+        if (answer := self.task.answer(output)) is None:
+            return Prediction(frame, None, None, self.model.version, NOT_FINITE)
+        return Prediction(frame, answer, output, self.model.version)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Frames that are made inside leave no mark."""
+        before = self._history.copy(), self.next_id, self._step
+        try:
+            yield
+        finally:
+            self._history, self.next_id, self._step = before
+
+    # Time
+
+    def tick(self, now: float, wall: float) -> list[Event]:
+        """Make the frame that the timer or a trigger calls for."""
+        before = self.state.value
+        frame = self.frame(snapshot := self.builder.snapshot(now, wall))
+        has_evidence = self._snapshot_has_evidence()
+        prediction = self.predict(frame, has_evidence)
+        self.state.advance(now, has_evidence, not self.objection)
+        is_event = self.state.step(
+            prediction, now, self.model.predict_batch if self.model else None
+        )
+        events = [self._served(snapshot, prediction, now), *self._state_change(before, is_event)]
+        # A trigger's message came after all that the device sent before it.
+        if (
+            self.device
+            and not self._is_stalled
+            and (self.device.label(frame.id, now) or self.triggers)
+        ):
+            events += self.confirm(now)
+        return events
+
+    def advance(self, now: float) -> list[Event]:
+        """Let time pass, so that the state turns unknown even when no frame is made."""
+        before = self.state.value
+        self.state.advance(now, self._has_evidence(now), not self.objection)
+        return self._state_change(before, is_event=False)
+
+    def age_gaps(self, seconds: float) -> None:
+        """Let what was learned about the sensors' rhythms fade."""
+        for sensor in self.sensors:
+            sensor.cadence.fade(seconds)
+
+    # The connection
+
+    def confirm(self, until: float) -> list[Event]:
+        """All that the broker had for us at `until` has arrived."""
+        labels = self.device.release(until) if self.device else []
+        return [LabelGiven(self.config.name, each, self.uptime(until), True) for each in labels]
+
+    def stall(self, is_stalled: bool) -> list[Event]:
+        """Messages are held up, or have caught up again."""
+        self._is_stalled = is_stalled
+        for sensor in self.sensors:
+            sensor.pause(is_stalled)
+        refusal = self.device.discard() if self.device else None
+        return [LabelNotUsed(self.config.name, refusal)] if refusal else []
+
+    def lose_messages(self) -> list[Event]:
+        for sensor in self.sensors:
+            sensor.doubt()
+        return self.stall(False)
+
+    # Labels
+
+    def label(
+        self, payload: bytes, now: float, wall: float, *, retained: bool = False, late: bool = False
+    ) -> list[Event]:
+        """Take a label message, which if `late` was sent at some unknown time before now."""
+        events: list[Event] = []
+        try:
+            label = parse_label(payload, self.task, retained)
+            if was_bare := label.is_bare:
+                if retained or late or self._is_stalled:
+                    why = "was retained, held up, or sent while the gateway was away"
+                    fault = f"the bare label {label.target!r} {why}, so its frame is unknown."
+                    raise LabelRefused("unknown_age", f'{fault} Add a "time".')
+                label = self._for_the_present(label, now, wall, events)
+        except LabelRefused as refusal:
+            return [LabelNotUsed(self.config.name, refusal)]
+        return [*events, LabelGiven(self.config.name, label, self.uptime(now), was_bare=was_bare)]
+
+    def note_label(self, frame_id: int, target: Target) -> None:
+        """For the last-label baseline. The model never sees it, so it cannot learn to copy it."""
+        if frame_id >= self._last_labelled_id:
+            self._last_labelled_id, self._last_label = frame_id, target
+
+    # Restarts
+
+    def save(self) -> dict[str, Any]:
+        """Plain data. `history` and `gaps` are by input."""
+        return {
+            "next_id": self.next_id,
+            "step": self._step,
+            "is_unknown": self.state.is_unknown,
+            "history": dict(zip(self.spec.sensors, self._history.save(), strict=True)),
+            "gaps": {each.config.inputs[0]: each.cadence.saved() for each in self.sensors},
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Sensors may have come and gone since `save`."""
+        self.state.is_unknown = bool(saved.get("is_unknown"))
+        self._step = int(saved.get("step", 0))
+        gaps, history = saved.get("gaps", {}), saved.get("history", {})
+        for sensor in self.sensors:
+            config = sensor.config
+            sensor.cadence.restore(gaps.get(config.inputs[0]) or gaps.get(config.name, {}))
+        for at, name in enumerate(self.spec.sensors):
+            if name in history:
+                self._history.restore(at, history[name])
+
+    def catch_up(
+        self, frames: Sequence[StoredFrame], unsaved: int, now: float, wall: float
+    ) -> None:
+        """Go on from the newest stored frames. Those from the id `unsaved` on came after `save`."""
+        newest, previous = frames[-1], frames[0]
+        tracker = self.task.state_tracker(self.config.debounce, newest.state)
+        is_unknown = self.state.is_unknown and (newest.id < unsaved or newest.answer is None)
+        self.state = SteadyState(tracker, is_unknown or tracker.state != newest.state)
+        for stored in (each for each in frames if each.origin == SCHEDULED):
+            inputs = stored.inputs_for(self.layout)
+            if stored.id >= unsaved:
+                seconds = stored.uptime - previous.uptime
+                snapshot = row_snapshot(inputs.readings, stored.time, seconds)
+                ticks = count_ticks(seconds, self.config.every)
+                self._history.advance(snapshot._replace(ticks=ticks))
+            if stored.answer is not None and stored.answer == stored.state == tracker.state:
+                tracker.confirm(inputs, now)
+            previous = stored
+        self._step, self._uptime_offset = newest.step + 1, newest.uptime - now
+        self.builder.resume(now - max(wall - newest.time, 0))
+        if self.task.encode(newest.last_label) is not None:
+            self._last_label = newest.last_label
+
+    def keep_readings_of(self, other: "ModelEngine") -> None:
+        """After a change of config while connected: no message was missed, so they still hold."""
+        for sensor in self.builder.sensors:
+            sensor.continue_from(other.builder.sensors)
+        if self.device and other.device:
+            self.device.continue_from(other.device)
+        if other._is_stalled:
+            self.stall(True)
+
+    def _for_the_present(self, label: Label, now: float, wall: float, events: list[Event]) -> Label:
+        latest, age = self.latest, now - self._latest_at
+        if self.triggers:
+            if latest is None or age > TRIGGER_FRAME_LASTS:
+                since = f"for {format_duration(age)}" if latest else "since the gateway started"
+                raise LabelRefused("no_frame", f'there has been no frame {since}. Add a "time".')
+            has_evidence = len(latest.missing) < len(self.builder.sensors)
+            has_evidence &= not self.state.lacks_evidence
+        else:
+            snapshot = self.builder.preview(now, wall)._replace(for_label=True)
+            has_evidence = self._snapshot_has_evidence()
+            if has_evidence and not (
+                latest
+                and age <= TIMER_FRAME_LASTS
+                and np.array_equal(snapshot.readings, latest.snapshot.readings, equal_nan=True)
+            ):
+                events.append(self._served(snapshot, self.predict(self.frame(snapshot), True), now))
+        if not has_evidence:
+            fault = f"{NO_EVIDENCE}, so {label.target!r} would teach nothing."
+            raise LabelRefused("no_evidence", fault)
+        return replace(label, id=self.next_id - 1)
+
+    def _served(self, snapshot: Snapshot, prediction: Prediction, now: float) -> Event:
+        frame, answer, output, version, _ = prediction
+        stored = StoredFrame(
+            frame.id,
+            frame.time,
+            self.layout,
+            pack(frame.inputs),
+            answer,
+            0.0 if answer is None or output is None else self.task.confidence(output, answer),
+            version,
+            self.state.tracker.state,
+            self._last_label,
+            self.uptime(now),
+            frame.step,
+            FOR_LABEL if snapshot.for_label else SCHEDULED,
+        )
+        self.latest = Served(self.config.name, snapshot, prediction, stored, self.builder.missing)
+        self._latest_at = now
+        return self.latest
+
+    def _state_change(self, before: Target | None, is_event: bool) -> list[Event]:
+        state = self.state.value
+        if state is None or (state == before and not is_event):
+            return []
+        return [StateChanged(self.config.name, state, is_event)]
+
+    def _snapshot_has_evidence(self) -> bool:
+        return len(self.builder.missing) < len(self.builder.sensors)
+
+    def _has_evidence(self, now: float) -> bool:
+        """With a dead trigger no frame is made, so the other sensors are no evidence either."""
+        if not any(sensor.fresh(now) is not None for sensor in self.builder.sensors):
+            return False
+        return not self.triggers or any(
+            sensor.fresh(now) is not None or now - self._latest_at <= sensor.max_age < math.inf
+            for sensor in self.triggers
+        )

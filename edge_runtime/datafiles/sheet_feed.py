@@ -1,0 +1,96 @@
+"""A timed table as events, in time order, that act on the same sensors as live messages do."""
+
+import sqlite3
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from edge_runtime.config.records import Rejected
+from edge_runtime.datafiles.cells import is_blank
+from edge_runtime.datafiles.layout import HOME_ASSISTANT
+from edge_runtime.datafiles.playback import FileEvent, Playback
+from edge_runtime.datafiles.progress import progress
+from edge_runtime.datafiles.sheet import Names
+from edge_runtime.datafiles.source import Source
+
+
+class SheetFeed:
+    """Exports are grouped by entity, or newest first, so rows are sorted in a temporary file."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.is_continuous = source.sheet.layout.kind == HOME_ASSISTANT
+        self._names: dict[Names, int] = {}
+        self._sorted = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._sorted.close)
+        try:
+            self._sorted.execute("CREATE TABLE rows (time REAL, line INT, names INT, cells BLOB)")
+            self._sorted.executemany("INSERT INTO rows VALUES (?, ?, ?, ?)", self._wanted_rows())
+            self._sorted.execute("CREATE INDEX by_time ON rows (time)")
+        except sqlite3.OperationalError as error:
+            raise OSError(
+                f"cannot sort {source.sheet.path}: {error}. Set TMPDIR to a folder with room."
+            ) from None
+
+    def times(self) -> Iterator[float]:
+        return (time for (time,) in self._sorted.execute("SELECT time FROM rows ORDER BY time"))
+
+    def has_ticks(self, step: float) -> bool:
+        return False
+
+    def extents(self) -> dict[int, tuple[float, float]]:
+        """The first and the last time of each sensor's rows, by the sensor's position."""
+        plans = [self.source.plan(names) for names in self._names]
+        query = "SELECT names, min(time), max(time) FROM rows GROUP BY names"
+        rows = self._sorted.execute(query)
+        return {at: (first, last) for plan, first, last in rows for _, at, _ in plans[plan].sensors}
+
+    def events(self, playback: Playback) -> Iterator[FileEvent]:
+        appliers = [self._applier(names, playback) for names in self._names]
+        for time, line, at, cells in self._sorted.execute(
+            "SELECT * FROM rows ORDER BY time, rowid"
+        ):
+            yield FileEvent(time, appliers[at], appliers[at], (line, orjson.loads(cells)))
+
+    def _wanted_rows(self) -> Iterator[tuple[float, int, int, bytes]]:
+        sheet, untimed = self.source.sheet, 0
+        sheet.clock.rewind()
+        rows = progress(f"sorting {sheet.path.name}", "rows", sheet.rows(), sheet.row_count)
+        for line, written, names, cells in rows:
+            plan = self.source.plan(names)
+            if not plan.sensors and plan.label is None:
+                continue
+            if not is_blank(written):
+                at = self._names.setdefault(names, len(self._names))
+                yield sheet.clock.read(written, line), line, at, orjson.dumps(cells)
+            else:
+                untimed += 1
+        if untimed:
+            sheet.table.notes[f"rows without a time are skipped: {untimed:,}"] = None
+
+    def _applier(self, names: Names, playback: Playback) -> Callable[[float, Any], None]:
+        source, sensors = self.source, playback.model.builder.sensors
+        plan, triggers = source.plan(names), playback.model.triggers
+        layout = source.sheet.layout
+        holds_label = layout.main is not None and layout.label is None
+
+        def apply(time: float, row: tuple[int, Sequence[str]]) -> None:
+            line, cells = row
+            for cell, at, read in plan.sensors:
+                # A joined table leaves a cell empty when only the other sensors spoke.
+                if cells[cell] or self.is_continuous:
+                    reading = read(cells[cell])
+                    sensors[at].take(reading, time, time)
+                    playback.is_triggered |= not triggers or sensors[at] in triggers
+                    if type(reading) is Rejected:
+                        source.reject(names[cell], line, reading)
+            if plan.label is not None:
+                label = source.class_of.get(cells[plan.label])
+                if holds_label:
+                    playback.held_label = label
+                elif label:
+                    playback.next_label, playback.is_triggered = label, True
+
+        return apply

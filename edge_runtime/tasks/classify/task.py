@@ -1,0 +1,79 @@
+"""Classification: a target is a class's name, and the network gives each class a probability."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from edge_runtime.config.errors import LabelRefused, suggest
+from edge_runtime.config.layout import Rearrange
+from edge_runtime.config.records import Floats, Prediction, Target
+from edge_runtime.config.spec import ModelSpec
+from edge_runtime.tasks.classify.debounce import Debouncer
+from edge_runtime.tasks.classify.quality import measure_quality
+from edge_runtime.tasks.classify.scores import ClassScores
+from edge_runtime.tasks.task import Outcome
+
+
+class Classify:
+    def __init__(self, classes: Sequence[str]) -> None:
+        self.classes = tuple(classes)
+        self._index: dict[Target | None, int] = {name: at for at, name in enumerate(classes)}
+        self._folded = {name.casefold(): name for name in classes}
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    def read_target(self, text: str) -> str:
+        folded = text.strip().casefold()
+        for spelling in (folded, folded.strip('"'), folded.removesuffix(".0")):
+            if spelling in self._folded:
+                return self._folded[spelling]
+        advice = suggest(text[:100], self.classes)
+        raise LabelRefused("unknown_class", f"{text!r:.60} is not a class. {advice}")
+
+    def encode(self, target: Target | None) -> int | None:
+        return self._index.get(target)
+
+    def decode(self, number: float) -> str:
+        return self.classes[int(number)]
+
+    def answer(self, output: Floats) -> str | None:
+        best = output.argmax()  # argmax stops at a NaN, so one check covers all
+        return self.classes[best] if math.isfinite(output[best]) else None
+
+    def confidence(self, output: Floats, answer: Target) -> float:
+        return float(output[self._index[answer]])
+
+    def describe(self, prediction: Prediction) -> dict[str, Any]:
+        odds = [] if prediction.output is None else prediction.output.tolist()
+        probabilities = {name: round(p, 6) for name, p in zip(self.classes, odds, strict=False)}
+        return {"label": prediction.answer, "probabilities": probabilities}
+
+    def align(self, learned: ModelSpec) -> Callable[[Floats], Floats] | None:
+        if learned.classes == self.classes:
+            return None
+        rearrange = Rearrange(learned.classes, self.classes)
+
+        def among_todays_classes(probabilities: Floats) -> Floats:
+            kept: Floats = np.nan_to_num(rearrange(probabilities + np.float32(1e-12)))
+            kept /= kept.sum(-1, keepdims=True)
+            return kept
+
+        return among_todays_classes
+
+    def lost_targets(self, taught: Collection[Target]) -> list[str]:
+        return [str(name) for name in taught if name not in self._index]
+
+    def state_tracker(self, frames: int, state: Target | None = None) -> Debouncer:
+        return Debouncer(self.classes, frames, state if state in self._index else None)
+
+    def scores(self) -> ClassScores:
+        return ClassScores(self.classes)
+
+    def quality(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+        return measure_quality(
+            [each for each in outcomes if each.label in self._index], self.classes
+        )

@@ -1,0 +1,93 @@
+"""What the rest of the program may ask of a task.
+
+A task owns what a target is, how a network's output becomes an answer, when the state changes,
+and how answers are scored. A new one is a folder here, a line in `task_for`, and a head in
+`learning`.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from edge_runtime.config.records import Floats, Inputs, Prediction, Target
+from edge_runtime.config.spec import ModelSpec
+
+PredictBatch = Callable[[Inputs], Floats]
+Guesses = Mapping[str, Target | None]  # what each baseline answers, by its name
+
+
+class Outcome(NamedTuple):
+    """A served frame that later got a label."""
+
+    label: Target
+    answer: Target
+    last_label: Target | None  # the newest one known when it was served
+
+
+class StateTracker(Protocol):
+    """Makes the steady state, which automations act on, from one answer after another."""
+
+    state: Target | None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the newest answer leaves the state in no doubt."""
+
+    def step(self, prediction: Prediction, now: float, predict: PredictBatch | None) -> bool:
+        """True when the state has changed."""
+
+    def confirm(self, inputs: Inputs, now: float) -> None:
+        """Note a frame that agreed with the state."""
+
+
+class Scores(Protocol):
+    """Totals of answers against the truth, beside baselines that need no sensors."""
+
+    guesses: Guesses
+
+    def teach(self, label: Target) -> None:
+        """Give the baselines a label."""
+
+    def add(
+        self,
+        truth: Target | None,
+        answer: Target | None,
+        output: Floats | None = None,
+        guesses: Guesses | None = None,
+    ) -> None:
+        """One row. Without a truth it is only counted. `guesses` replace the baselines' own."""
+
+    def summary(self) -> dict[str, Any]: ...
+
+
+class Task(Protocol):
+    @property
+    def outputs(self) -> int: ...
+
+    def read_target(self, text: str) -> Target:
+        """A label as someone wrote it, or LabelRefused."""
+
+    def encode(self, target: Target | None) -> float | None:
+        """The number that the learner takes. None if this model has no such target."""
+
+    def decode(self, number: float) -> Target: ...
+
+    def answer(self, output: Floats) -> Target | None:
+        """None if the output is not finite."""
+
+    def confidence(self, output: Floats, answer: Target) -> float: ...
+
+    def describe(self, prediction: Prediction) -> dict[str, Any]:
+        """This task's fields of a prediction message."""
+
+    def align(self, learned: ModelSpec) -> Callable[[Floats], Floats] | None:
+        """What makes outputs of a model with another spec into this one's, if they differ."""
+
+    def lost_targets(self, taught: Collection[Target]) -> list[str]:
+        """The names among these that this model no longer has."""
+
+    def state_tracker(self, frames: int, state: Target | None = None) -> StateTracker: ...
+
+    def scores(self) -> Scores: ...
+
+    def quality(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+        """The status's verdict on served answers, which are oldest first."""
