@@ -139,12 +139,13 @@ build_release() {
 
 create_user_and_folders() {
     local uid
-    mkdir -p "$root"/{etc/systemd/system,usr/local/bin,var/lib}
+    mkdir -p "$root"/{etc/systemd/system,usr/local/bin,var/lib,var/backups}
     systemd-sysusers --root "$root/" --inline "u $NAME - \"$NAME gateway\" /var/lib/$NAME"
     IFS=: read -r _ _ uid gid _ < <(grep "^$NAME:" "$root/etc/passwd")
     # Other users cannot enter the folder, so whatever is put in it stays secret.
     install -d -o 0 -g "$gid" -m 2750 "$settings"
     install -d -o "$uid" -g "$gid" -m 750 "$state"
+    install -d -o "$uid" -g "$gid" -m 700 "$root/var/backups/$NAME"
     # A backup may have been copied in. A running gateway's files come and go meanwhile.
     find "$state/" -ignore_readdir_race ! -uid "$uid" -exec chown -h "$uid:$gid" {} +
     # With this link, a config that keeps its state beside itself works unchanged.

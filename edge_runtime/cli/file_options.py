@@ -1,4 +1,4 @@
-"""The options, and the report, of every command that reads history files."""
+"""The options, and the report, of every command that reads data files."""
 
 import argparse
 import csv

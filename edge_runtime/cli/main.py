@@ -19,7 +19,7 @@ COMMANDS = {
     "run": "run the gateway",
     "status": "show labels, quality and sensor health",
     "explain": "show which sensors drove a prediction",
-    "train": "learn from history files and stored labels",
+    "train": "learn from data files and stored labels",
     "import": "serve a model that was exported elsewhere",
     "rollback": "return to an earlier model, or withdraw bad labels",
     "backup": "copy the state folder, also while the gateway runs",

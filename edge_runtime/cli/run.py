@@ -2,7 +2,6 @@ import argparse
 import asyncio
 import signal
 import sys
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -27,9 +26,6 @@ def run(args: argparse.Namespace) -> int:
     state.path.mkdir(parents=True, exist_ok=True)
     sys.setswitchinterval(SWITCH_INTERVAL)
     with state.as_gateway():
-        # A full or read-only disk must not stop predictions. The first frame reports it.
-        with suppress(OSError):
-            state.prepare()
         try:
             asyncio.run(serve(args.config, config, partial(_build, state=state)))
         except OSError as error:  # not status 2, after which a service manager would not restart

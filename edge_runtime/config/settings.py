@@ -30,7 +30,7 @@ class SensorConfig:
     on_change: bool = False
     availability: tuple[str, ...] = ()  # the device is offline when any of these topics says so
     base: bool = False
-    column: str | None = None  # its name in history files, when that is not `name`
+    column: str | None = None  # its name in data files, when that is not `name`
 
     @cached_property
     def categories(self) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from edge_runtime.core.device_labels import DeviceLabels
 from edge_runtime.core.events import Event, LabelGiven, LabelNotUsed, Served, StateChanged
 from edge_runtime.core.labels import parse_label
 from edge_runtime.core.served import ServedModel
-from edge_runtime.core.steady_state import SteadyState
+from edge_runtime.core.steady_state import PATIENCE, SteadyState
 from edge_runtime.core.stored_frame import FOR_LABEL, SCHEDULED, StoredFrame, pack
 from edge_runtime.sensing.frames import FrameBuilder, count_ticks, row_snapshot
 from edge_runtime.sensing.history import History
@@ -237,7 +237,7 @@ class ModelEngine:
                 since = f"for {format_duration(age)}" if latest else "since the gateway started"
                 raise LabelRefused("no_frame", f'there has been no frame {since}. Add a "time".')
             has_evidence = len(latest.missing) < len(self.builder.sensors)
-            has_evidence &= not self.state.lacks_evidence
+            has_evidence &= age <= PATIENCE or self._has_evidence(now)
         else:
             snapshot = self.builder.preview(now, wall)._replace(for_label=True)
             has_evidence = self._snapshot_has_evidence()

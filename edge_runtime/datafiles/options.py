@@ -1,4 +1,4 @@
-"""What a person may say about their files. docs/history-files.md explains each option."""
+"""What a person may say about their files. docs/data-files.md explains each option."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -64,10 +64,7 @@ class RecordingFeed:
             elif topic != self._model.label_topic:
                 playback.handle(engine.receive(topic, payload, time, time, retained))
             elif payload:
-                events = [
-                    *model.advance(time),
-                    *model.label(payload, time, time, retained=retained),
-                ]
+                events = model.label(payload, time, time, retained=retained)
                 last = events[-1]
                 if isinstance(last, LabelGiven) and last.label.id and not last.was_bare:
                     events[-1] = last._replace(label=ids.translate(last.label))

@@ -73,6 +73,9 @@ class Gateway:
 
     async def run(self) -> None:
         self._set_models([self._open(settings) for settings in self.config.models])
+        # Only now, so that a release which cannot start leaves the state to the one before.
+        with suppress(OSError):  # a disk that is full must not stop predictions; a frame reports it
+            self.state.prepare()
         gc.freeze()  # what exists now lives for ever: collections need not walk it
         gc.set_threshold(YOUNG_OBJECTS)
         own: list[Job] = [partial(answer_commands, self.state, self.status), self._announce]

@@ -109,8 +109,11 @@ class ModelFolder:
     def __init__(self, path: Path, names: Names | None = None) -> None:
         self.path = path
         self.labels_path = path / "labels.db"
-        self._names_path, self._runtime_path = path / "names.json", path / "runtime_state.json"
-        saved = {} if names else read_json(self._names_path) or {}
+        self._runtime_path = path / "runtime_state.json"
+        # Twice, since after a rename every other file depends on it.
+        self._names_paths = path / "names.json", path / "names.copy.json"
+        copies = (read_json(each) for each in self._names_paths if not names)
+        saved = next((each for each in copies if each and "sources" in each), {})
         self.names = names or Names(
             *(saved.get(part, {}) for part in ("inputs", "classes", "sources"))
         )
@@ -118,8 +121,9 @@ class ModelFolder:
 
     def save_names(self) -> None:
         """Call this before storing anything under a config."""
-        if read_json(self._names_path, repair=True) != self.names.to_dict():
-            write_json(self._names_path, self.names.to_dict())
+        for path in self._names_paths:
+            if read_json(path, repair=True) != self.names.to_dict():
+                write_json(path, self.names.to_dict())
 
     def frames(self) -> FrameLog:
         return FrameLog(self.path / "frames", self.names)

@@ -97,7 +97,7 @@ def _by_source(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, s
 def _move(names: Mapping[str, str], moves: dict[str, str], wanted: Sequence[str]) -> dict[str, str]:
     # A former name that is not listed is its own key: format 1 kept no list.
     listed = {*names, *names.values()}
-    known = {**{old: old for old in moves if old not in listed}, **names}
+    known = {**names, **{old: old for old in moves if old not in listed}}
     moved = {key: moves.get(name, name) for key, name in known.items()}
     present = set(moved.values())
     for name in wanted:

@@ -241,6 +241,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
         finally:
             tracemalloc.stop()
 
+    peak(100)  # what is loaded or compiled on first use is no growth
     assert peak(22_000) < 1.1 * peak(11_000)
 
 

@@ -85,6 +85,8 @@ def test_install_upgrade_and_uninstall_keep_the_users_things(machine, tmp_path):
     assert machine.link.is_symlink()
     assert machine.state.stat().st_uid != 0
     assert machine.config.parent.stat().st_mode & 0o007 == 0
+    backups = (machine.root / "var/backups/edge-runtime").stat()
+    assert (backups.st_uid, backups.st_mode & 0o777) == (machine.state.stat().st_uid, 0o700)
     first = machine.current.resolve()
 
     config = write_config(tmp_path, 1883)

@@ -8,9 +8,11 @@ import shutil
 
 import pytest
 
+from edge_runtime.store.folder import StateFolder
 from tests.support import DATA
 from tests.support.office import Office, write_config
 from tests.support.processes import Gateway
+from tests.support.state import Box
 
 RELEASED = [1]
 
@@ -27,3 +29,36 @@ def test_stored_state_is_served_joined_and_learned_from(tmp_path, broker, number
         after = office.wait_for_status(labels_learned=41, damaged_files=[], problems=[])
         assert after["model_version"] > status["model_version"]
         assert office.answers() == ["empty", "occupied"]
+
+
+def test_every_frame_label_and_version_of_format_1_is_there_before_and_after_migrating(tmp_path):
+    """This one has an imported model, labels from a file and live ones, and two withdrawn."""
+    shutil.copytree(DATA / "state-1-imported", tmp_path / "state")
+    box = Box(tmp_path)
+
+    def contents():
+        box.run("dump", "-o", tmp_path / "dump.csv")
+        status = box.status()
+        assert (status["labels_stored"], status["labels_learned"]) == (16, 16)
+        assert (status["problems"], status["damaged_files"]) == ([], [])
+        assert (tmp_path / "dump.csv").read_text() == (DATA / "state-1-imported.csv").read_text()
+        return (
+            box.labels(),
+            status["quality"],
+            box.folder.runtime_state(),
+            box.run("rollback", "--list"),
+        )
+
+    files = {path: path.read_bytes() for path in tmp_path.glob("state/**/*.*")}
+    before = contents()
+    assert all(path.read_bytes() == content for path, content in files.items())
+    with StateFolder(tmp_path / "state").as_gateway():
+        assert "earlier release" in box.run("train", status=2)
+    box.run("train")
+    assert contents() == before
+    with box.folder.labels() as labels:
+        assert not labels.is_format_1
+        assert labels.first_withdrawn_since(3) == 11
+    box.teach(1)
+    assert len(box.folder.versions.inherited(box.folder.versions.newest()).state["ids"]) == 200
+    assert box.accuracy() > 0.95

@@ -10,10 +10,8 @@ import psutil
 import pytest
 
 from edge_runtime.cli.main import main
-from tests.support.office import LABEL, Office, write_config
+from tests.support.office import LABEL, NO_LEARNER, Office, write_config
 from tests.support.processes import Client, Gateway, wait_for
-
-NO_LEARNER = "[learner]\nenabled = false"
 
 
 def test_it_learns_from_nothing_and_resumes_after_a_restart(tmp_path, broker, capsys):

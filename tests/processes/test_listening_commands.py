@@ -17,6 +17,7 @@ from edge_runtime.datafiles.recording import (
 )
 from edge_runtime.harness.broker import free_port
 from tests.support.devices import name_classes, room
+from tests.support.office import write_config
 from tests.support.processes import Client, Gateway, wait_for
 
 
@@ -131,3 +132,17 @@ def test_a_recording_survives_an_editor_and_a_power_cut(tmp_path):
     path.write_bytes(clean + b"[]\n" + clean)
     with pytest.raises(InputError, match="line 3"):
         list(read_recording(path))
+
+
+def test_check_names_the_setting_that_makes_a_held_state_retained(broker, tmp_path, capsys):
+    held = """door = { topic = "zigbee2mqtt/door", field = "contact", on_change = true }
+    plug = { topic = "stat/plug/POWER", on_change = true }
+    lid = { topic = "tank/lid", on_change = true }"""
+    config = write_config(tmp_path, broker.port, sensors=held)
+    with Client(broker.port) as client:
+        client.publish("tank/lid", "ON", retain=True)
+    assert main(["check", str(config), "--seconds=0.5", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)["models"]["office"]
+    assert "in Zigbee2MQTT, switch on `retain`" in found["door"]["notes"][0]
+    assert "`PowerRetain 1`" in found["plug"]["notes"][0]
+    assert found["lid"]["notes"] == []

@@ -3,6 +3,8 @@
 import json
 import resource
 import shutil
+import signal
+import sqlite3
 import subprocess
 import sys
 import time
@@ -13,10 +15,10 @@ import pytest
 
 from benchmarks.speed.traffic import Sender, packet
 from edge_runtime.cli.main import main
-from tests.support.office import LABEL, PREDICTION, Office, write_config
+from tests.support.office import LABEL, NO_LEARNER, PREDICTION, Office, write_config
 from tests.support.processes import Gateway
+from tests.support.state import Box
 
-NO_LEARNER = "[learner]\nenabled = false"
 SHIFTED_CLOCK = """
 import pathlib, sys, time
 from edge_runtime.cli.main import main
@@ -218,3 +220,42 @@ def test_a_flood_is_reported_with_the_brokers_count_of_drops(tmp_path, mosquitto
         status = office.wait_for_status(lambda s: s["messages"].get("dropped_by_broker", 0) > 0)
         assert status["messages"]["overloads"] > 0
         assert process.memory_info().rss - memory < 5_000_000
+
+
+def test_one_models_bad_files_cost_it_little_and_the_others_nothing(tmp_path, mosquitto):
+    hall = '[models.hall]\nclasses = ["a", "b"]\ntrigger = ["x"]\nsensors.x.topic = "office/light"'
+    config = write_config(tmp_path, mosquitto.port, top=NO_LEARNER, sensors=hall)
+    with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
+        office.teach(10, learned=False)
+        for prediction in office.json("edge/hall/prediction")[:8]:
+            office.publish("edge/hall/label", {"id": prediction["id"], "label": "a"})
+        gateway.wait_for(lambda: gateway.status("hall")["labels_stored"] == 8)
+        gateway.stop()
+        with closing(sqlite3.connect(gateway.folder("office").labels_path)) as db, db:
+            db.execute("UPDATE labels SET inputs = x'00' WHERE seq = 4")
+        # As the first release wrote it, without a checksum, and with one bit flipped.
+        (gateway.folder("office").path / "runtime_state.json").unlink()
+        (gateway.folder("office").path / "notes.json").write_text('{"gaps": {"co2": {"s": 8.0}}}')
+        write_config(tmp_path, mosquitto.port, sensors=hall)
+        gateway.start()
+        gateway.wait_for(lambda: gateway.status("hall")["labels_learned"] == 8)
+        status = office.wait_for_status(labels_stored=9, labels_learned=9)
+        assert "9 of its 10 labels" in status["problems"][0]
+        assert any("notes.json" in name for name in status["damaged_files"])
+        assert status["learner"]["failures"] == 0
+
+
+def test_repeats_of_a_long_range_do_not_hold_up_another_models_label(tmp_path, mosquitto):
+    hall = '[models.hall]\nclasses = ["a", "b"]\ntrigger = ["x"]\nsensors.x.topic = "office/light"'
+    served = Box(tmp_path).serve(8640)
+    config = write_config(tmp_path, mosquitto.port, top=NO_LEARNER, sensors=hall)
+    with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
+        office.frame("empty")
+        day = {"from": served[0][0].time, "to": served[-1][0].time}
+        for repeat in range(200):
+            office.publish(LABEL, {**day, "label": ["empty", "occupied"][repeat % 2]})
+        office.publish("edge/hall/label", "a")
+        gateway.wait_for(lambda: gateway.labels("hall"))
+        with gateway.folder("office").labels() as labels:
+            assert labels.last_seq() < 100 * len(served)  # most of its own still wait
+        gateway.stop(signal.SIGKILL)

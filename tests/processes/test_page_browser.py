@@ -92,7 +92,6 @@ def test_a_phone_signs_in_and_odd_names_stay_text(tmp_path, broker, browser):
         page.press("#token", "Enter")
         expect(page.locator("#state")).to_have_text("No answer yet")
 
-        site.office.publish(ODD_TOPIC, "1")
         site.office.publish(ODD_TOPIC, "<img src=x onerror=alert(1)>")
         site.office.frame("empty")  # so the message before it has been handled
         page.select_option("#model", ODD_MODEL)
@@ -100,6 +99,9 @@ def test_a_phone_signs_in_and_odd_names_stay_text(tmp_path, broker, browser):
         expect(page.locator("#sensors")).to_contain_text(ODD_SENSOR)
         expect(page.locator("#sensors")).to_contain_text("<img src=x onerror")
         expect(page.locator(".chart")).to_contain_text(ODD_SENSOR)
+        page.locator("#label-now button").first.tap()
+        expect(page.locator("#now-outcome")).to_contain_text("so '<b>on</b>' would teach nothing")
+        site.office.publish(ODD_TOPIC, "1")
         page.locator("#label-now button").first.tap()
         expect(page.locator("#now-outcome")).to_have_text("Saved: 1 moment labelled <b>on</b>.")
         assert list(site.gateway.labels(ODD_MODEL).values()) == ODD_CLASSES[:1]

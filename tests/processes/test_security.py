@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import ssl
 import subprocess
 from urllib.request import Request, urlopen
 
@@ -38,7 +39,7 @@ def keys(tmp_path_factory):
 
     signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE"
     for authority in ("ca", "other"):
-        issue(authority, "-nodes -addext keyUsage=keyCertSign")
+        issue(authority, "-nodes")  # without keyUsage, as in Mosquitto's manual
     issue("broker", "-nodes", signed, "-addext subjectAltName=IP:127.0.0.1")
     issue("client", "-nodes", signed)
     issue("locked", "-passout pass:phrase", signed)
@@ -78,7 +79,14 @@ def secure_config(folder, port, broker, **options):
 
 
 @pytest.fixture
-def connect(tmp_path, keys, ports):
+def connect(tmp_path, keys, ports, monkeypatch):
+    def as_in_python_3_13(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+
     def attempt(listener, settings):
         config = secure_config(tmp_path, ports[listener], settings.replace("KEYS", str(keys)))
         with connected(load_config(config).broker) as client:

@@ -19,6 +19,7 @@ co2 = {{ topic = "office/air", field = "SCD30.CO2", max_age = "1h" }}
 light = {{ topic = "office/light", max_age = "1h" }}
 {sensors}
 """
+NO_LEARNER = "[learner]\nenabled = false"
 PREDICTION, LABEL = "edge/office/prediction", "edge/office/label"
 
 
@@ -32,8 +33,8 @@ def write_config(
 
 
 class Office(Client):
-    def __init__(self, port, gateway, **options):
-        super().__init__(port, **options)
+    def __init__(self, port, gateway, topics=(), **options):
+        super().__init__(port, *topics, **options)
         self.gateway = gateway
         self.random = random.Random(0)
 

@@ -19,7 +19,7 @@ from edge_runtime.config.load import load_config
 from edge_runtime.store.folder import StateFolder
 
 
-def wait_for(condition, timeout=int(os.environ.get("T", 60)), what=None):
+def wait_for(condition, timeout=60, what=None):
     """The first truthy result of `condition`. The timeout only ends a test that has failed."""
     deadline, pause = time.monotonic() + timeout, 0.001
     while not (result := condition()):

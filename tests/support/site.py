@@ -5,10 +5,9 @@ import json
 from contextlib import contextmanager
 
 from edge_runtime.harness.broker import free_port
-from tests.support.office import Office, write_config
+from tests.support.office import NO_LEARNER, Office, write_config
 from tests.support.processes import Gateway
 
-NO_LEARNER = "[learner]\nenabled = false"
 TOKEN = "zwölf Boxkämpfer jagen"
 ODD_MODEL = "Küche 1.a"
 ODD_CLASSES = ["<b>on</b>", "{{ 1 + 1 }}", "None", "a/b #+"]
