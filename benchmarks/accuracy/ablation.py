@@ -10,7 +10,7 @@ from torch import Tensor
 
 from benchmarks.accuracy.runs import OURS, Case, run
 from edge_runtime.learning.edge import replay, track_record, trainer
-from edge_runtime.learning.edge.network import NOW_FEATURES, OPINIONS, EdgeNet, Features
+from edge_runtime.learning.edge.network import EXPERTS, NOW_FEATURES, EdgeNet, Features
 
 _softmax, _paths = track_record._softmax, EdgeNet.paths
 
@@ -22,8 +22,8 @@ class Ablation(NamedTuple):
     streams: tuple[str, ...]
 
 
-def _distrust(*words: str) -> tuple[object, str, Callable[..., object]]:
-    dropped = [any(word in opinion for word in words) for opinion in OPINIONS]
+def _without(*words: str) -> tuple[object, str, Callable[..., object]]:
+    dropped = [any(word in expert for word in words) for expert in EXPERTS]
     return track_record, "_softmax", lambda scores: _softmax(np.where(dropped, -1e9, scores))
 
 
@@ -41,11 +41,11 @@ def _unattended(scores: Tensor, axis: int) -> Tensor:
 MAGIC, SVM, GERMAN = "magic04/haphazard", "svmguide3/haphazard", "german/haphazard"
 OCCUPANCY, ROOM, ELEC = "occupancy/field", "room-count/field", "elec/field"
 ABLATIONS = {
-    "no attention paths": Ablation(*_distrust("attention"), (MAGIC, ELEC)),
+    "no attention paths": Ablation(*_without("attention"), (MAGIC, ELEC)),
     "no attention step in those paths": Ablation(Tensor, "softmax", _unattended, (MAGIC, ELEC)),
-    "no linear paths": Ablation(*_distrust("linear"), (GERMAN,)),
-    "no history in the paths": Ablation(*_distrust("history"), (ELEC,)),
-    "no vote": Ablation(*_distrust("vote"), (OCCUPANCY, ROOM)),
+    "no linear paths": Ablation(*_without("linear"), (GERMAN,)),
+    "no history in the paths": Ablation(*_without("history"), (ELEC,)),
+    "no vote": Ablation(*_without("vote"), (OCCUPANCY, ROOM)),
     "no head start for the vote": Ablation(track_record, "VOTE_START", 0, (OCCUPANCY, ROOM)),
     "no bend": Ablation(EdgeNet, "paths", _unbent, (SVM,)),
     "no bootstrapped masks": Ablation(trainer, "HIDDEN_SHARE", 0, (MAGIC, ELEC)),

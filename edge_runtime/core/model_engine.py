@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,14 @@ NOT_FINITE = "the model gave no finite answer for these readings"
 TIMER_FRAME_LASTS, TRIGGER_FRAME_LASTS = 10.0, 90.0
 
 
+class _Newest(NamedTuple):
+    """Of the newest frame, what stays true under another config."""
+
+    id: int
+    at: float
+    had_evidence: bool
+
+
 class ModelEngine:
     def __init__(self, config: ModelConfig, first_id: int = 1) -> None:
         self.config, self.spec = config, config.spec
@@ -52,7 +60,7 @@ class ModelEngine:
         self.next_id = first_id
         self._step = 0
         self._history = History(len(config.spec.sensors))
-        self._latest_at = -math.inf
+        self._newest = _Newest(0, -math.inf, False)
         self._uptime_offset = 0.0
         self._last_label: Target | None = None
         self._last_labelled_id = 0
@@ -227,16 +235,21 @@ class ModelEngine:
             sensor.continue_from(other.builder.sensors)
         if self.device and other.device:
             self.device.continue_from(other.device)
+        self._newest = other._newest
         if other._is_stalled:
             self.stall(True)
 
     def _for_the_present(self, label: Label, now: float, wall: float, events: list[Event]) -> Label:
-        latest, age = self.latest, now - self._latest_at
+        latest, age = self.latest, now - self._newest.at
         if self.triggers:
-            if latest is None or age > TRIGGER_FRAME_LASTS:
-                since = f"for {format_duration(age)}" if latest else "since the gateway started"
+            if age > TRIGGER_FRAME_LASTS:
+                since = (
+                    f"for {format_duration(age)}"
+                    if self._newest.id
+                    else "since the gateway started"
+                )
                 raise LabelRefused("no_frame", f'there has been no frame {since}. Add a "time".')
-            has_evidence = len(latest.missing) < len(self.builder.sensors)
+            has_evidence = self._newest.had_evidence
             has_evidence &= age <= PATIENCE or self._has_evidence(now)
         else:
             snapshot = self.builder.preview(now, wall)._replace(for_label=True)
@@ -250,7 +263,7 @@ class ModelEngine:
         if not has_evidence:
             fault = f"{NO_EVIDENCE}, so {label.target!r} would teach nothing."
             raise LabelRefused("no_evidence", fault)
-        return replace(label, id=self.next_id - 1)
+        return replace(label, id=self._newest.id)
 
     def _served(self, snapshot: Snapshot, prediction: Prediction, now: float) -> Event:
         frame, answer, output, version, _ = prediction
@@ -269,7 +282,7 @@ class ModelEngine:
             FOR_LABEL if snapshot.for_label else SCHEDULED,
         )
         self.latest = Served(self.config.name, snapshot, prediction, stored, self.builder.missing)
-        self._latest_at = now
+        self._newest = _Newest(frame.id, now, self._snapshot_has_evidence())
         return self.latest
 
     def _state_change(self, before: Target | None, is_event: bool) -> list[Event]:
@@ -286,6 +299,6 @@ class ModelEngine:
         if not any(sensor.fresh(now) is not None for sensor in self.builder.sensors):
             return False
         return not self.triggers or any(
-            sensor.fresh(now) is not None or now - self._latest_at <= sensor.max_age < math.inf
+            sensor.fresh(now) is not None or now - self._newest.at <= sensor.max_age < math.inf
             for sensor in self.triggers
         )

@@ -19,16 +19,13 @@ def find_objection(
 ) -> str | None:
     """Why a model that was `taught` these targets must neither answer nor learn under `config`."""
     spec = config.spec
-    lost_targets = task_for(spec).lost_targets(taught)
-    new_targets = [name for name in spec.classes if name not in taught]
+    lost_targets, new_targets = task_for(spec).exchanged_targets(learned, taught)
     known, wanted = set(learned.sensors), set(spec.sensors)
     lost_inputs = [name for name in learned.sensors if name not in wanted]
     new_inputs = [name for name in spec.sensors if name not in known]
     owners = {_owner(name) for name in spec.sensors}
     # A list that grew shorter has lost nothing that could have been renamed.
     lost_inputs = [name for name in lost_inputs if "[" not in name or _owner(name) not in owners]
-    if set(spec.classes) <= set(learned.classes) and len(taught) - len(lost_targets) > 1:
-        new_targets = []
     for kind, lost, new in [
         ("class", lost_targets, new_targets),
         ("sensor", lost_inputs, new_inputs),
@@ -41,9 +38,7 @@ def find_objection(
 
 def is_still_useful(spec: ModelSpec, learned: ModelSpec, taught: Collection[Target]) -> bool:
     """False once so much was dropped that the model would only repeat one answer."""
-    lost = task_for(spec).lost_targets(taught)
-    has_choice = not lost or len(taught) - len(lost) > 1
-    return has_choice and not set(spec.sensors).isdisjoint(learned.sensors)
+    return task_for(spec).can_answer(taught) and not set(spec.sensors).isdisjoint(learned.sensors)
 
 
 def _owner(input_name: str) -> str:

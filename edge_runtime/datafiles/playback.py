@@ -74,7 +74,7 @@ class Playback:
         for event in events:
             self.observe(event)
             if isinstance(event, Served):
-                label = self.next_label or self.held_label
+                label = self.held_label if self.next_label is None else self.next_label
                 self._made.append((event.stored.id, Sample(event.snapshot, label, label)))
                 self.is_triggered, self.next_label = False, None
 

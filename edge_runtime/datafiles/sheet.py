@@ -18,8 +18,8 @@ from edge_runtime.datafiles.table import MAX_COLUMNS, CsvTable
 BATCH_CELLS = 20_000
 _SECTIONED = (INFLUX, INFLUX_1)  # each of their tables has its own header
 
-Names = tuple[str, ...]
-Row = tuple[int, str, Names, Sequence[str]]  # line, time as written, series, their cells
+SeriesNames = tuple[str, ...]
+Row = tuple[int, str, SeriesNames, Sequence[str]]  # line, time as written, series, their cells
 
 
 class Sheet:
@@ -55,7 +55,7 @@ class Sheet:
         label = self._labels[0] if self._labels else None
         return find_layout(header, head, self._options.time, label)
 
-    def _value_names(self) -> Names:
+    def _value_names(self) -> SeriesNames:
         header = self.table.header
         for index in self.layout.values[:]:
             if not header[index]:
@@ -91,7 +91,7 @@ class Sheet:
     def _long_rows(self) -> Iterator[Row]:
         layout, header = self.layout, self.table.header
         sectioned = layout.kind in _SECTIONED
-        known: dict[Names, Names] = {}
+        known: dict[SeriesNames, SeriesNames] = {}
         rows = self.table.rows(sectioned)
         for line, cells in rows:
             if sectioned and (cells[1:3] == ["result", "table"] or cells[:3] == header[:3]):
@@ -132,7 +132,7 @@ class Sheet:
     def _survey_batch(self, batch: list[Row]) -> None:
         self.row_count += len(batch)
         self.clock.survey(row[1] for row in batch)
-        groups: dict[Names, list[Sequence[str]]] = defaultdict(list)
+        groups: dict[SeriesNames, list[Sequence[str]]] = defaultdict(list)
         if self.layout.keys:
             for _, _, names, cells in batch:
                 groups[names].append(cells)
@@ -158,7 +158,7 @@ class Sheet:
             self.row_count = sum(1 for _ in self.rows())
 
 
-def _series_names(key: Iterable[str], layout: TableLayout, header: list[str]) -> Names:
+def _series_names(key: Iterable[str], layout: TableLayout, header: list[str]) -> SeriesNames:
     if layout.kind == INFLUX_1:
         name, tags = key
         key = [name, *(tag.partition("=")[2] for tag in tags.split(","))]

@@ -12,7 +12,7 @@ from edge_runtime.datafiles.cells import is_blank
 from edge_runtime.datafiles.layout import HOME_ASSISTANT
 from edge_runtime.datafiles.playback import FileEvent, Playback
 from edge_runtime.datafiles.progress import progress
-from edge_runtime.datafiles.sheet import Names
+from edge_runtime.datafiles.sheet import SeriesNames
 from edge_runtime.datafiles.source import Source
 
 
@@ -22,7 +22,7 @@ class SheetFeed:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.is_continuous = source.sheet.layout.kind == HOME_ASSISTANT
-        self._names: dict[Names, int] = {}
+        self._names: dict[SeriesNames, int] = {}
         self._sorted = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._sorted.close)
         try:
@@ -70,7 +70,7 @@ class SheetFeed:
         if untimed:
             sheet.table.notes[f"rows without a time are skipped: {untimed:,}"] = None
 
-    def _applier(self, names: Names, playback: Playback) -> Callable[[float, Any], None]:
+    def _applier(self, names: SeriesNames, playback: Playback) -> Callable[[float, Any], None]:
         source, sensors = self.source, playback.model.builder.sensors
         plan, triggers = source.plan(names), playback.model.triggers
         layout = source.sheet.layout

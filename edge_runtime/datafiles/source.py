@@ -11,7 +11,7 @@ from edge_runtime.config.settings import SensorConfig
 from edge_runtime.datafiles.cells import fold, from_text
 from edge_runtime.datafiles.classes import Classes
 from edge_runtime.datafiles.column import settle_decimals
-from edge_runtime.datafiles.sheet import Names, Sheet
+from edge_runtime.datafiles.sheet import SeriesNames, Sheet
 from edge_runtime.sensing.decoder import text_reader
 
 CellReader = Callable[[str], Reading]
@@ -44,7 +44,7 @@ class Source:
         self.label = label
         self.rejected: dict[str, tuple[int, str]] = {}  # series: how many cells, and the first
         self._sensors, self._series = sensors, series
-        self._plans: dict[Names, Plan] = {}
+        self._plans: dict[SeriesNames, Plan] = {}
         numbers = [sheet.columns[name] for at, name in series.items() if self._is_number(at)]
         settle_decimals(sheet.path, sheet.table.separator, sheet.columns.values(), numbers, decimal)
         spellings = sheet.columns[label].spellings if label else None
@@ -54,7 +54,7 @@ class Source:
     def digest(self) -> str:
         return file_digest(self.sheet.path)
 
-    def plan(self, names: Names) -> Plan:
+    def plan(self, names: SeriesNames) -> Plan:
         if names not in self._plans:
             cells = {name: index for index, name in enumerate(names)}
             self._plans[names] = Plan(

@@ -14,7 +14,7 @@ SHORTLIST = 20  # difflib is too slow to compare with every topic of a large bro
 COMMON = 200  # a fragment that more names have does little to tell them apart
 
 
-class Names:
+class NameIndex:
     """Finds similar names through the three-letter fragments that they share."""
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -43,7 +43,7 @@ class Names:
 class Neighbourhood:
     def __init__(self, survey: Survey) -> None:
         self._topics = {k: v for k, v in survey.topics.items() if not is_own_output(k)}
-        self._names = Names(self._topics)
+        self._names = NameIndex(self._topics)
 
     def hints(self, sensor: SensorConfig) -> list[str]:
         heard = [sensor.topic] if sensor.topic in self._topics else []
@@ -73,13 +73,13 @@ def _payload_hints(sensor: SensorConfig, signals: list[Signal]) -> list[str]:
         elif signals:
             hints.append("the topic carries a bare value: remove `field`")
     if sensor.match:
-        senders = Names(toml(dict(signal.sender)) for signal in signals if signal.sender)
+        senders = NameIndex(toml(dict(signal.sender)) for signal in signals if signal.sender)
         hints += [f"heard: match = {sender}" for sender in senders.nearest(toml(sensor.match))]
     return hints
 
 
 def _nearest_fields(sensor: SensorConfig, signals: Iterable[Signal]) -> str:
-    fields = Names(signal.field for signal in signals if signal.field)
+    fields = NameIndex(signal.field for signal in signals if signal.field)
     return ", ".join(map(toml, fields.nearest(sensor.field or sensor.name)))
 
 

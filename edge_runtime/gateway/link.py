@@ -95,6 +95,8 @@ class Link:
 
     def receive(self, limit: int) -> list[MQTTMessage]:
         """About `limit` messages, or fewer once all that has arrived is read."""
+        if self._socket is None:  # the client may be in the hands of the thread that connects
+            return []
         inbox, read_packet = self._inbox, self.client.loop_read
         while (count := len(inbox)) < limit:
             read_packet()

@@ -112,6 +112,7 @@ class TrainingSession:
             self._taught = {t: None for t in version.targets if self._task.encode(t) is not None}
         else:
             self._restored = Restored(build_trainer(spec), None, None, 0)
-        same_graph = version.weights and (version.spec, version.software) == (spec, __version__)
+        same_graph = (version.spec, version.software) == (spec, __version__)
+        same_graph &= version.weights.keys() == self._restored.trainer.weights().keys()
         self._graph = version.graph if same_graph else b""
         self._schedule = Schedule(self._restored.trainer)

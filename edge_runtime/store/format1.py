@@ -17,6 +17,7 @@ LABELS_ID = "format 1"
 RUNTIME_STATE = "notes.json"
 INHERITED = "../inherited.npz"  # one file, which the last import wrote
 RECORD_HEAD = struct.Struct("<ddfIbbbx")
+_ARRAYS = {"trust": "expert_weights", "plain_trust": "plain_expert_weights", "haste": "decay"}
 _LABEL_VIEWS = f"""
 CREATE TEMP VIEW labels AS SELECT
     seq, seq AS number, frame_id, '' AS place, iif(frame_id < 0, 'file', 'scheduled') AS origin,
@@ -46,10 +47,10 @@ def upgrade_about(about: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_trainer_state(state: Arrays, number_of: Callable[[int], int | None]) -> Arrays:
-    """The track record knew labels by their frames' ids, and now knows them by their numbers."""
+    """Three arrays had other names, and labels were known by their frames' ids."""
     if "drift_id" not in state:
         return state
-    kept = dict(state)
+    kept = {_ARRAYS.get(name, name): array for name, array in state.items()}
     turns: list[Any] = kept.pop("turns").tolist()
     track = [(number_of(frame_id), frame_id % 2**32, missed) for frame_id, missed in turns]
     kept["track"] = np.array([row for row in track if row[0]], np.int64).reshape(-1, 3)

@@ -82,8 +82,13 @@ class Task(Protocol):
     def align(self, learned: ModelSpec) -> Callable[[Floats], Floats] | None:
         """What makes outputs of a model with another spec into this one's, if they differ."""
 
-    def lost_targets(self, taught: Collection[Target]) -> list[str]:
-        """The names among these that this model no longer has."""
+    def exchanged_targets(
+        self, learned: ModelSpec, taught: Collection[Target]
+    ) -> tuple[list[str], list[str]]:
+        """The taught targets that this model no longer has, and those that may replace them."""
+
+    def can_answer(self, taught: Collection[Target]) -> bool:
+        """Whether enough of what was taught is left."""
 
     def state_tracker(self, frames: int, state: Target | None = None) -> StateTracker: ...
 

@@ -5,7 +5,7 @@ import signal
 
 from edge_runtime.cli.main import main
 from edge_runtime.harness.broker import free_port
-from tests.support.office import NO_LEARNER, PREDICTION, Office, write_config
+from tests.support.office import LABEL, NO_LEARNER, PREDICTION, Office, write_config
 from tests.support.processes import Gateway
 from tests.support.site import Site
 
@@ -66,8 +66,12 @@ def test_a_renamed_class_gives_no_answer_until_the_config_says_what_it_was(tmp_p
         reload(gateway, ("trigger =", 'renamed = { occupied = "in use" }\ntrigger ='))
         assert office.answers() == ["empty", "in use"]
         office.wait_for_status(labels_learned=41, problems=[])
-        reload(gateway, ('renamed = { occupied = "in use" }', ""))
-        assert office.answers() == ["empty", "in use"]
+        reload(gateway, ('"in use"', '"taken"'), ("occupied =", '"in use" ='))
+        gateway.wait_for(lambda: office.messages["edge/office/state"][-1] == b"taken")
+        office.publish(LABEL, "taken")  # the newest frame is from before the reload
+        office.wait_for_status(labels_learned=42)
+        reload(gateway, ('renamed = { "in use" = "taken" }', ""))
+        assert office.answers() == ["empty", "taken"]
 
 
 def test_a_bad_config_leaves_the_old_one_running_and_commands_work(tmp_path, broker, capsys):

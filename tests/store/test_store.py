@@ -191,3 +191,14 @@ def test_withdrawing_restores_a_version_that_saw_none_of_the_labels(folder):
     with folder.labels() as labels:
         replayed = {row.seq for row in labels.for_replay(40, 100)}
     assert replayed == set(range(1, 41)) - {1, 15, 16, 17, 18, 35, 36}
+
+
+def test_targets_and_answers_may_be_numbers_and_a_frame_keeps_its_place_and_origin(folder):
+    served = frame(1, START)._replace(layout=FrameLayout(("a", "b"), ()), answer=0.0, state=-2.5)
+    served = served._replace(place="kitchen", origin="label", step=7)
+    FrameWriter(folder.frames(), 10**6).append(served)
+    assert folder.frames().get(1) == served
+    with folder.labels(write=True) as labels, labels.transaction():
+        assert [labels.add([Labelled(served, each)]) for each in (21.5, 21.5, 0.0)] == [1, 0, 1]
+        assert labels.get(1)[:2] == (served._replace(state=None), 0.0)
+        assert (labels.outcomes(9), labels.counts(1).waiting) == ([(0.0, 0.0, None)], 1)

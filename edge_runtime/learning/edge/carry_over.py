@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.learning.edge.network import EMBEDDING, NOW_FEATURES, PAST_FEATURES, VOTE_TERMS
 
-Names = Sequence[Hashable]
+AxisNames = Sequence[Hashable]
 
 
 def carry_over(
@@ -32,11 +32,9 @@ def carry_over(
     new[np.ix_(*places)] = old[np.ix_(*sources)]
 
 
-def _axes(spec: ModelSpec) -> dict[str, dict[int, Names]]:
+def _axes(spec: ModelSpec) -> dict[str, dict[int, AxisNames]]:
     """For each array that depends on the spec, what the entries along its axes stand for."""
-    inputs: Names = spec.sensors
-    if spec.adapter.takes_lists:
-        inputs = list(product(("from the start", "from the end"), range(len(spec.sensors))))
+    inputs = spec.adapter.places(spec.sensors)
     outputs = [*range(EMBEDDING), *spec.classes]
     return {
         "now": {0: outputs, 1: list(product(NOW_FEATURES, inputs))},
@@ -46,7 +44,7 @@ def _axes(spec: ModelSpec) -> dict[str, dict[int, Names]]:
         "centre": {1: inputs},
         "scale": {1: inputs},
         "bend": {0: inputs},
-        "haste": {0: inputs},
+        "decay": {0: inputs},
         "threshold": {0: inputs},
         "reliability": {0: inputs},
         "votes": {0: spec.classes, 1: list(product(VOTE_TERMS, inputs))},

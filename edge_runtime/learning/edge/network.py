@@ -1,7 +1,7 @@
-"""The edge preset's network: five opinions on a frame, blended by how well each has done.
+"""The edge preset's network: five experts, blended by how well each has done.
 
 A frame is seen in two views: the readings alone, and the readings with their history. Each view
-has a linear path and a path through one small self-attention block. The fifth opinion is a vote in
+has a linear path and a path through one small self-attention block. The fifth expert is a vote in
 which every input speaks alone. An input has a say only through its own columns of `now`, `past`
 and `reliability`, which start at zero, so it changes nothing until it has been learned.
 
@@ -26,7 +26,7 @@ FRESHNESS = COLUMNS.index("freshness")
 NOW_FEATURES = ("reading", "bend")
 PAST_FEATURES = (*NOW_FEATURES, *CHANNELS)
 VOTE_TERMS = ("one", "above", "value", "square")
-OPINIONS = ("linear", "linear with history", "attention", "attention with history", "vote")
+EXPERTS = ("linear", "linear with history", "attention", "attention with history", "vote")
 NEEDS_HISTORY = (False, True, False, True, True)
 
 
@@ -35,7 +35,7 @@ class Features(NamedTuple):
 
     both: Tensor  # [PAST_FEATURES * n, b], of which the first rows are NOW_FEATURES
     level: Tensor  # [1, n, b] the last reading, scaled
-    worth: Tensor  # [1, n, b] how much that reading still tells, from 1 down to 0
+    freshness: Tensor  # [1, n, b] how much that reading still tells, from 1 down to 0
 
 
 class EdgeNet(nn.Module):
@@ -44,13 +44,13 @@ class EdgeNet(nn.Module):
     centre: Tensor
     scale: Tensor
     bend: Tensor  # the usual distance from the centre; the excess over it lets a linear path curve
-    haste: Tensor  # how many times faster than `freshness` an input's last reading goes stale
+    decay: Tensor  # how many times faster than `freshness` an input's last reading goes stale
     threshold: Tensor
     reliability: Tensor
     votes: Tensor
     prior: Tensor  # log odds of the classes
-    trust: Tensor
-    plain_trust: Tensor  # for frames that come without history
+    expert_weights: Tensor
+    plain_expert_weights: Tensor  # for frames that come without history
 
     def __init__(self, inputs: int, classes: int, seed: int = 0) -> None:
         super().__init__()
@@ -77,15 +77,19 @@ class EdgeNet(nn.Module):
             "prior": (classes, 1),
         }.items():
             self.register_buffer(name, torch.zeros(shape))
-        self.register_buffer("haste", torch.ones(inputs, 1))
-        for name in ("trust", "plain_trust"):
-            self.register_buffer(name, torch.full((len(OPINIONS), 1, 1), 1 / len(OPINIONS)))
+        self.register_buffer("decay", torch.ones(inputs, 1))
+        for name in ("expert_weights", "plain_expert_weights"):
+            self.register_buffer(name, torch.full((len(EXPERTS), 1, 1), 1 / len(EXPERTS)))
 
     def forward(self, readings: Tensor, history: Tensor) -> Tensor:
         features = self.features(self.columns(readings, history))
         vote, support = self.vote(features)
-        opinions = (torch.cat([*self.paths(features), vote]) + self.prior).softmax(1)
-        return (opinions * torch.where(support > 0, self.trust, self.plain_trust)).sum(0).T
+        experts = (torch.cat([*self.paths(features), vote]) + self.prior).softmax(1)
+        return (
+            (experts * torch.where(support > 0, self.expert_weights, self.plain_expert_weights))
+            .sum(0)
+            .T
+        )
 
     def columns(self, readings: Tensor, history: Tensor) -> Tensor:
         """[COLUMNS, n, b], unscaled."""
@@ -96,11 +100,11 @@ class EdgeNet(nn.Module):
         # The arctangent keeps the order of far values, yet bounds even an infinite one.
         scaled = 2 * (scaled if noise is None else scaled + noise).atan()
         reading, past, level = torch.split(scaled, [1, len(CHANNELS), 1])
-        worth = columns[FRESHNESS : FRESHNESS + 1] ** self.haste
-        known = torch.cat([reading, reading.abs() - self.bend, past * worth, level, worth])
+        freshness = columns[FRESHNESS : FRESHNESS + 1] ** self.decay
+        known = torch.cat([reading, reading.abs() - self.bend, past * freshness, level, freshness])
         known = torch.where(known.isnan(), 0.0, known)
-        both, level, worth = torch.split(known, [len(PAST_FEATURES), 1, 1])
-        return Features(both.reshape(len(PAST_FEATURES) * self.inputs, -1), level, worth)
+        both, level, freshness = torch.split(known, [len(PAST_FEATURES), 1, 1])
+        return Features(both.reshape(len(PAST_FEATURES) * self.inputs, -1), level, freshness)
 
     def paths(self, features: Features) -> tuple[Tensor, Tensor]:
         """The linear and the attention logits, each [VIEWS, k, b], before the prior."""
@@ -116,7 +120,7 @@ class EdgeNet(nn.Module):
 
     def vote(self, features: Features) -> tuple[Tensor, Tensor]:
         """The inputs' own logits averaged by reliability [1, k, b], and the weight behind them."""
-        say = features.worth * self.reliability
+        say = features.freshness * self.reliability
         support = say.sum(1, keepdim=True)
         value = say * features.level
         above = torch.where(features.level > self.threshold, say, 0.0)

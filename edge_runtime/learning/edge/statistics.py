@@ -14,7 +14,7 @@ from edge_runtime.sensing.history import EXTREME_FRAMES, FRESH_FRAMES
 READING, HELD, PEAK, DIP, QUIET = map(COLUMNS.index, ("reading", "held", "peak", "dip", "quiet"))
 TYPICAL = 0.5  # one spread, where the network's arctangent is still nearly straight
 ZOOM = 20  # for an input whose usual value never wavers
-LEAST_HASTE = 3.0
+LEAST_DECAY = 3.0
 SHARPNESS = 3  # an input with half the loss of another gets 2 ** SHARPNESS times the say
 VOTE_GAIN = 2.5  # the vote is a mean, yet inputs that agree are more evidence than one
 NARROWEST_BELL = 0.003
@@ -37,8 +37,8 @@ def fit_scaling(net: EdgeNet, columns: Tensor) -> None:
 
     # The further an input ranges within a few frames, the sooner its last reading says nothing.
     ranging = _mean((tame[[PEAK, DIP]] + median[[PEAK, DIP]]).square()).sum(0)
-    haste = ranging / spread[HELD].square() * FRESH_FRAMES / EXTREME_FRAMES
-    haste = haste.nan_to_num(0).clamp(LEAST_HASTE, FRESH_FRAMES)
+    decay = ranging / spread[HELD].square() * FRESH_FRAMES / EXTREME_FRAMES
+    decay = decay.nan_to_num(0).clamp(LEAST_DECAY, FRESH_FRAMES)
 
     # `held` zooms in on the usual value, to tell 0.3 W from 5 W beside a heater's 2,500.
     usual = 1.5 * tame[HELD].abs().nanmedian(1, keepdim=True).values
@@ -54,7 +54,7 @@ def fit_scaling(net: EdgeNet, columns: Tensor) -> None:
     net.centre.copy_(torch.where(known, median + mean, net.centre))
     net.scale.copy_(torch.where(known, scale, net.scale))
     net.bend.copy_(torch.where(known[READING], bend, net.bend))
-    net.haste.copy_(torch.where(known[HELD], haste, net.haste))
+    net.decay.copy_(torch.where(known[HELD], decay, net.decay))
 
 
 def _mean(values: Tensor) -> Tensor:
@@ -63,13 +63,13 @@ def _mean(values: Tensor) -> Tensor:
 
 def fit_vote(net: EdgeNet, columns: Tensor, targets: Tensor, weights: Tensor) -> None:
     """Work out what each input alone says about the class, and how reliably."""
-    _, level, worth = net.features(columns)
+    _, level, freshness = net.features(columns)
     labels = torch.eye(net.classes)[targets].T * weights  # [k, r]
     prior = ((labels.sum(1) + 1e-3) / labels.sum())[:, None, None]
     votes = net.votes.view(net.classes, -1, net.inputs)
     for start in range(0, net.inputs, INPUTS_AT_ONCE):
         some = slice(start, start + INPUTS_AT_ONCE)
-        values, evidence = level[0, some], labels[:, None] * worth[:, some]  # [k, n, r]
+        values, evidence = level[0, some], labels[:, None] * freshness[:, some]  # [k, n, r]
         if targets.bincount().count_nonzero() <= 2:
             net.threshold[some], logits, losses = _best_thresholds(values, evidence, prior)
         else:  # one threshold cannot tell three classes apart

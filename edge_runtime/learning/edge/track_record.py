@@ -1,4 +1,4 @@
-"""How the model has done on labels that it had not yet learned: whom to trust, and drift."""
+"""How the model has done on labels that it had not learned: the experts' weights, and drift."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from edge_runtime.config.records import Arrays, Examples, Floats
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.learning.edge.carry_over import carry_over
-from edge_runtime.learning.edge.network import NEEDS_HISTORY, OPINIONS
+from edge_runtime.learning.edge.network import EXPERTS, NEEDS_HISTORY
 
-EAGERNESS = 0.5  # log odds of trust lost per unit of squared error
+EAGERNESS = 0.5  # log odds of weight lost per unit of squared error
 MEMORY = 0.999  # per label
 VOTE_START = 10.0  # head starts, in log odds
 LINEAR_START = 1.0
@@ -23,19 +23,19 @@ class TrackRecord:
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
         self.drift_number = 0  # labels before this one describe a world that has since changed
-        self._losses = np.zeros(len(OPINIONS))
+        self._losses = np.zeros(len(EXPERTS))
         self._classes = np.zeros(len(spec.classes))  # fading counts of the labels
         self._changes = 0.0  # and of those whose class differs from the one before
         self._last_class = -1
         # A run of one class is one piece of evidence, so only its first label is noted.
         self._turns = np.zeros((0, 3), np.int64)  # its number, its step, whether it was missed
 
-    def note(self, examples: Examples, opinions: Floats, blend: Floats) -> None:
-        """Score `opinions` [OPINIONS, k, b] and their `blend` [k, b] on new labels."""
+    def note(self, examples: Examples, experts: Floats, blend: Floats) -> None:
+        """Score `experts` [EXPERTS, k, b] and their `blend` [k, b] on new labels."""
         targets, weights = examples.targets, examples.weights
-        errors = np.square(opinions - np.eye(len(blend))[:, targets]).sum(1)
+        errors = np.square(experts - np.eye(len(blend))[:, targets]).sum(1)
         # Within a run, confidence is cheap: there only wrong answers count.
-        errors += self._streakiness() * ((opinions.argmax(1) != targets) - errors)
+        errors += self._streakiness() * ((experts.argmax(1) != targets) - errors)
         kept = MEMORY ** weights.sum()
         self._losses = kept * self._losses + np.nan_to_num(errors) @ weights
         turns = targets != np.append(self._last_class, targets[:-1])
@@ -47,14 +47,14 @@ class TrackRecord:
         ]
         self._turns = np.concatenate([self._turns, noted])[-TURNS_KEPT:]
 
-    def trust(self) -> tuple[Floats, Floats]:
-        """Each opinion's weight, with history and without."""
-        # When labels come in runs, a flexible opinion scores well by recalling the label before,
+    def expert_weights(self) -> tuple[Floats, Floats]:
+        """Each expert's weight, with history and without."""
+        # When labels come in runs, a flexible expert scores well by recalling the label before,
         # and then fails on the next day's data. The vote cannot, so it starts ahead.
         streakiness = self._streakiness()
         scores = -EAGERNESS * self._losses
-        scores[OPINIONS.index("vote")] += VOTE_START * streakiness**2
-        scores[OPINIONS.index("linear")] += LINEAR_START * (1 - streakiness)
+        scores[EXPERTS.index("vote")] += VOTE_START * streakiness**2
+        scores[EXPERTS.index("linear")] += LINEAR_START * (1 - streakiness)
         return _softmax(scores), _softmax(np.where(NEEDS_HISTORY, -np.inf, scores))
 
     def find_drift(self) -> bool:

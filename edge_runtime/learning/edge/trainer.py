@@ -96,9 +96,9 @@ class EdgeTrainer:
 
         # Without the prior, each class is answered as if all were equally common.
         self._served.prior.copy_(prior * (prior == UNSEEN) if self.spec.favour_rare else prior)
-        trust, plain_trust = self._record.trust()
-        self._served.trust[:, 0, 0] = torch.from_numpy(trust)
-        self._served.plain_trust[:, 0, 0] = torch.from_numpy(plain_trust)
+        expert_weights, plain_expert_weights = self._record.expert_weights()
+        self._served.expert_weights[:, 0, 0] = torch.from_numpy(expert_weights)
+        self._served.plain_expert_weights[:, 0, 0] = torch.from_numpy(plain_expert_weights)
 
     def remember(self, examples: Examples, made_up: float = 0.0) -> None:
         self._replay.add(examples)
@@ -158,8 +158,8 @@ class EdgeTrainer:
         net = self._served
         features = net.features(self._columns(*examples.inputs))
         logits = torch.cat([*net.paths(features), net.vote(features)[0]])
-        opinions = (logits + net.prior).softmax(1)
-        self._record.note(examples, opinions.numpy(), (opinions * net.trust).sum(0).numpy())
+        experts = (logits + net.prior).softmax(1)
+        self._record.note(examples, experts.numpy(), (experts * net.expert_weights).sum(0).numpy())
 
     def _has_newcomer(self, examples: Examples) -> bool:
         spoke = ~np.isnan(examples.inputs.readings).all(0)

@@ -45,10 +45,7 @@ class PaperTrainer:
         self.live_weights = {
             name: array.numpy() for name, array in self._model.state_dict().items()
         }
-        self._auxiliary = np.array([name not in spec.base for name in spec.sensors])
-        if spec.adapter.takes_lists:
-            # In a list, a base value may have moved up to any earlier slot: keep all of those.
-            self._auxiliary = np.logical_and.accumulate(self._auxiliary[::-1])[::-1]
+        self._auxiliary = spec.adapter.hideable(np.isin(spec.sensors, spec.base, invert=True))
 
     @property
     def served(self) -> nn.Module:
@@ -77,11 +74,7 @@ class PaperTrainer:
         adapter = self.spec.adapter
         readings = adapter.arrange(readings)
         hidden = (random.random((self.spec.copies, len(readings))) < HIDE_RATE) & self._auxiliary
-        copies = np.where(hidden, np.float32(np.nan), readings)
-        if not adapter.takes_lists:
-            return copies
-        longest = (~np.isnan(copies)).sum(axis=1).max()
-        return adapter.arrange(copies)[:, :longest]
+        return adapter.trim(np.where(hidden, np.float32(np.nan), readings))
 
     def remember(self, examples: Examples, made_up: float = 0.0) -> None:
         """The paper learns each label once, so there is nothing to refill."""
@@ -101,10 +94,10 @@ class PaperTrainer:
 
     def restore(self, spec: ModelSpec, state: Arrays) -> None:
         """Keep every entry whose sensors and classes are still there. The rest start afresh."""
-        if _architecture(spec) != _architecture(self.spec):
+        if _kind(spec) != _kind(self.spec):
             return
         kept = {"class": _shared(spec.classes, self.spec.classes)}
-        if not spec.adapter.takes_lists:
+        if isinstance(self._model, HapNet):
             kept["token"] = _shared(_token_names(spec), _token_names(self.spec))
         for name, array in self._live_state().items():
             if name not in state:  # a block that was added since
@@ -159,7 +152,7 @@ def _layer(name: str) -> str:
     return name.split(".")[-2] if "." in name else name
 
 
-def _architecture(spec: ModelSpec) -> tuple[str, str, str | None]:
+def _kind(spec: ModelSpec) -> tuple[str, str, str | None]:
     return spec.preset, spec.model, spec.recurrent if spec.adapter.takes_lists else None
 
 

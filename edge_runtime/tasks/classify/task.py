@@ -64,8 +64,16 @@ class Classify:
 
         return among_todays_classes
 
-    def lost_targets(self, taught: Collection[Target]) -> list[str]:
-        return [str(name) for name in taught if name not in self._index]
+    def exchanged_targets(
+        self, learned: ModelSpec, taught: Collection[Target]
+    ) -> tuple[list[str], list[str]]:
+        lost = [str(name) for name in taught if name not in self._index]
+        only_removed = set(self.classes) <= set(learned.classes) and self.can_answer(taught)
+        return lost, [] if only_removed else [name for name in self.classes if name not in taught]
+
+    def can_answer(self, taught: Collection[Target]) -> bool:
+        left = sum(name in self._index for name in taught)
+        return left == len(taught) or left > 1
 
     def state_tracker(self, frames: int, state: Target | None = None) -> Debouncer:
         return Debouncer(self.classes, frames, state if state in self._index else None)
