@@ -5,6 +5,7 @@ import importlib
 import io
 import logging
 import os
+import signal
 import sqlite3
 import sys
 from collections.abc import Sequence
@@ -65,6 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
+    if argv[:1] == ["run"]:  # it means reload, and must not end a gateway that is still loading
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     parser = argparse.ArgumentParser(
         prog="edge-runtime", description="Classify MQTT sensor data, and learn, while sensors fail."
     )

@@ -1,6 +1,11 @@
 import argparse
 
-from edge_runtime.cli.state_options import add_model_arguments, moment, open_despite_mistakes
+from edge_runtime.cli.state_options import (
+    add_model_arguments,
+    likely_models,
+    moment,
+    open_despite_mistakes,
+)
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import pick_name
 from edge_runtime.config.settings import Config
@@ -28,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     state, config = open_despite_mistakes(args.config)
     models = {each.name: each for each in config.models} if isinstance(config, Config) else {}
-    name = pick_name(list(models) or state.model_names(), args.model)
+    name = pick_name(list(models) or likely_models(state, args.config), args.model)
     folder = state.model(name)
     if args.list:
         for each in list_versions(folder.versions):

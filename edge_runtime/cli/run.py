@@ -1,6 +1,5 @@
 import argparse
 import asyncio
-import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until it can be acted on
     config = load_config(args.config)
     state = StateFolder(config.state_dir)
     state.path.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """The arguments of commands that work on one model's stored state."""
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
@@ -32,6 +33,12 @@ def open_despite_mistakes(path: Path) -> tuple[StateFolder, Config | InputError]
         print(f"warning: {error}", file=sys.stderr)
         return state, error
     return StateFolder(config.state_dir), config
+
+
+def likely_models(state: StateFolder, path: Path) -> list[str]:
+    """The stored models that a config with a mistake still seems to have."""
+    text, stored = path.read_text(encoding="utf-8-sig"), state.model_names()
+    return [n for n in stored if re.search(rf"models\W+{re.escape(n)}(?![\w-])", text)] or stored
 
 
 def moment(text: str) -> float:

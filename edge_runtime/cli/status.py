@@ -1,9 +1,10 @@
 import argparse
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from edge_runtime.cli.state_options import open_despite_mistakes
+from edge_runtime.cli.state_options import likely_models, open_despite_mistakes
 from edge_runtime.config.durations import format_duration
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.settings import Config
@@ -19,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     state, config = open_despite_mistakes(args.config)
-    status = _read(state, config)
+    status = _read(
+        state, config, [] if isinstance(config, Config) else likely_models(state, args.config)
+    )
     if args.json:
         print(json.dumps(status))
         return
@@ -39,7 +42,9 @@ def read_status(config: Config) -> dict[str, Any]:
     return _read(StateFolder(config.state_dir), config)
 
 
-def _read(state: StateFolder, config: Config | InputError) -> dict[str, Any]:
+def _read(
+    state: StateFolder, config: Config | InputError, stored: Sequence[str] = ()
+) -> dict[str, Any]:
     status = ask_gateway(state) or {"running": False, "models": {}}
     status["config_error"] = None if isinstance(config, Config) else str(config)
     if running := status.pop("config_digest", None):
@@ -49,7 +54,7 @@ def _read(state: StateFolder, config: Config | InputError) -> dict[str, Any]:
         for model in (each for each in config.models if each.name not in models):
             models[model.name] = stored_status(state.model_for(model), model)
     elif not models:
-        models |= {name: stored_status(state.model(name), None) for name in state.model_names()}
+        models |= {name: stored_status(state.model(name), None) for name in stored}
     for name, model_status in models.items():
         shared = [f"../../{file}" for file in state.damaged()]
         model_status["damaged_files"] = state.model(name).damaged() + shared

@@ -169,7 +169,7 @@ class ModelEngine:
             label = parse_label(payload, self.task, retained)
             if was_bare := label.is_bare:
                 if retained or late or self._is_stalled:
-                    why = "was retained, held up, or sent while the gateway was away"
+                    why = "was retained, held up, or among those that came just after connecting"
                     fault = f"the bare label {label.target!r} {why}, so its frame is unknown."
                     raise LabelRefused("unknown_age", f'{fault} Add a "time".')
                 label = self._for_the_present(label, now, wall, events)

@@ -52,8 +52,9 @@ def _explain(
     if kind == "sensor" and _owner(lost[0]) not in owners:
         lost, new = (list(dict.fromkeys(map(_owner, names))) for names in (lost, new))
     gone, come = (", ".join(map(repr, names[:MOST_NAMED])) for names in (lost, new))
+    guess = new[0] if len(lost) == len(new) == 1 else "NEW NAME"
     return (
         f"it has learned the {kind} {gone}, and the config has {come} instead. In "
-        f'[models.{model}], add renamed = {{ "{lost[0]}" = "{new[0]}" }} if that is a new name, '
+        f'[models.{model}], add renamed = {{ "{lost[0]}" = "{guess}" }} if that is a new name, '
         f'or dropped = ["{lost[0]}"] if it is gone for good. Then reload.'
     )

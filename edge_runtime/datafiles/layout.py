@@ -27,6 +27,7 @@ class TableLayout:
     values: list[int] = field(default_factory=list)
     main: int | None = None  # the value column that the keys alone name
     label: int | None = None  # a column that labels its row, whichever series that is about
+    frame_id: int | None = None  # a dump's column of ids
     skipped: dict[str, str] = field(default_factory=dict)  # column: why
 
 
@@ -42,9 +43,12 @@ def find_layout(
     """`time` and `label` are the names that the user gave, if any."""
     at = {loose(name): index for index, name in enumerate(header)}
     is_flux = "_time" in header or {"result", "table", "time"} <= at.keys()
-    if header[:2] == DUMP_COLUMNS and header[-2:] == DUMP_ANSWERS:
-        skipped = {"frame_id": "an id", **dict.fromkeys(DUMP_ANSWERS, "the gateway's own answer")}
-        return TableLayout(DUMP, [1], values=list(range(2, len(header) - 2)), skipped=skipped)
+    own = [at.get(loose(name), -1) for name in (*DUMP_COLUMNS, *DUMP_ANSWERS)]
+    if -1 not in own:
+        frame_id, time_column, *answers = own
+        skipped = {header[index]: "the gateway's own answer" for index in answers}
+        values = [index for index in range(len(header)) if index not in (time_column, *answers)]
+        return TableLayout(DUMP, [time_column], values=values, frame_id=frame_id, skipped=skipped)
     times = {
         index: kind
         for index, name in enumerate(header)

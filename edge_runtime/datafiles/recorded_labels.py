@@ -16,6 +16,7 @@ from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.events import Event, LabelGiven, LabelNotUsed, Served
 from edge_runtime.datafiles.playback import Feed, Playback
+from edge_runtime.datafiles.recording_feed import RecordingFeed
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.frame_writer import FrameWriter
 from edge_runtime.store.label_writer import LabelWriter
@@ -36,6 +37,7 @@ class RecordedLabels:
         self._waiting: list[LabelGiven] = []
         for _ in Playback(config, step, self._observe).play(feeds):
             pass
+        self._ids = [feed.ids for feed in feeds if isinstance(feed, RecordingFeed)]
         self._join()
         self._frames.close()
         self._writer.close()
@@ -44,7 +46,10 @@ class RecordedLabels:
 
     def label(self, frame_id: int, sample: Sample) -> Sample:
         row = self._labels.get(frame_id)
-        return Sample(sample.snapshot, row.target, row.target, row.weight) if row else sample
+        if row is None:
+            return sample
+        recorded_id = next(filter(None, (ids.recorded(frame_id) for ids in self._ids)), None)
+        return Sample(sample.snapshot, row.target, row.target, row.weight, frame_id=recorded_id)
 
     def _observe(self, event: Event) -> None:
         if isinstance(event, Served):

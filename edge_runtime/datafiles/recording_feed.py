@@ -23,6 +23,7 @@ from edge_runtime.datafiles.recording import GAP_TOPIC, RecordedMessage, read_re
 SAME_CLOCK = 0.5  # seconds: a prediction that is recorded this close to its time was timed alike
 JITTER = 0.05
 RECENT_FRAMES = 32
+NO_SUCH_ID = 2**62
 
 
 class _Prediction(NamedTuple):
@@ -38,6 +39,7 @@ class RecordingFeed:
         self._path, self._model = path, model
         self._prediction_topic = model.topic("prediction")
         self._period: float | None = None
+        self.ids = FrameIds()  # complete once it has been played
 
     def times(self) -> Iterator[float]:
         return (message.time for message in self._messages())
@@ -51,7 +53,7 @@ class RecordingFeed:
         return abs(self._period - step) < step / 4
 
     def events(self, playback: Playback) -> Iterator[FileEvent]:
-        engine, model, ids = playback.engine, playback.model, _FrameIds()
+        engine, model, ids = playback.engine, playback.model, FrameIds()
 
         def apply(time: float, content: tuple[RecordedMessage, _Prediction | None]) -> None:
             (_, topic, payload, retained), prediction = content
@@ -74,6 +76,7 @@ class RecordingFeed:
             prediction = self._prediction(message)
             is_tick = prediction is not None and not prediction.for_label
             yield FileEvent(message.time, self, apply, (message, prediction), is_tick)
+        self.ids = ids
 
     def _prediction(self, message: RecordedMessage) -> _Prediction | None:
         if message.topic == self._prediction_topic and not message.retained:
@@ -93,7 +96,7 @@ class RecordingFeed:
             yield message._replace(time=latest)
 
 
-class _FrameIds:
+class FrameIds:
     """From a recorded gateway's ids to ours. Both count up, so runs of them are kept."""
 
     def __init__(self) -> None:
@@ -120,8 +123,20 @@ class _FrameIds:
         self._lasts.append(prediction.id)
         self._offsets.append(prediction.id - nearest)
 
+    def recorded(self, frame_id: int) -> int | None:
+        """The gateway's id for a frame of ours."""
+        firsts, offsets = self._firsts, self._offsets
+        run = (
+            bisect.bisect_right(
+                range(len(firsts)), frame_id, key=lambda at: firsts[at] - offsets[at]
+            )
+            - 1
+        )
+        is_known = run >= 0 and frame_id + offsets[run] <= self._lasts[run]
+        return frame_id + offsets[run] if is_known else None
+
     def translate(self, label: Label) -> Label:
-        """An id means something only if its prediction was recorded too. No frame has the id 0."""
+        """An id means something only if its prediction was recorded too."""
         run = bisect.bisect_right(self._firsts, label.id or 0) - 1
         is_known = label.id is not None and run >= 0 and label.id <= self._lasts[run]
-        return replace(label, id=(label.id or 0) - self._offsets[run] if is_known else 0)
+        return replace(label, id=(label.id or 0) - self._offsets[run] if is_known else NO_SUCH_ID)

@@ -25,6 +25,11 @@ def row_samples(
         sheet, class_of = source.sheet, source.class_of
         plan, is_timed = source.plan(sheet.names), bool(sheet.layout.time)
         sheet.clock.rewind()
+        id_at = (
+            None
+            if sheet.layout.frame_id is None
+            else sheet.layout.values.index(sheet.layout.frame_id)
+        )
         for line, written, names, cells in sheet.rows():
             if not is_timed:
                 time += 1
@@ -47,7 +52,13 @@ def row_samples(
             if every and seconds > every:
                 snapshot = snapshot._replace(ticks=round(seconds / every))
             label = None if plan.label is None else class_of.get(cells[plan.label])
-            yield Sample(snapshot, label, label, origin=source.digest)
+            frame_id = None if id_at is None else _frame_id(cells[id_at])
+            yield Sample(snapshot, label, label, 1.0, source.digest, frame_id)
+
+
+def _frame_id(cell: str) -> int:
+    """0 for none, and for one that a spreadsheet has made into 1.8E+12."""
+    return int(cell) if cell.isascii() and cell.isdigit() and len(cell) < 19 else 0
 
 
 def _spreader(sensor: SensorConfig) -> Callable[[Reading], list[float]] | None:

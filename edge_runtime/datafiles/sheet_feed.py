@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from edge_runtime.config.records import Rejected
+from edge_runtime.config.records import Reading, Rejected
 from edge_runtime.datafiles.cells import is_blank
 from edge_runtime.datafiles.layout import HOME_ASSISTANT
 from edge_runtime.datafiles.playback import FileEvent, Playback
@@ -46,6 +46,16 @@ class SheetFeed:
         query = "SELECT names, min(time), max(time) FROM rows GROUP BY names"
         rows = self._sorted.execute(query)
         return {at: (first, last) for plan, first, last in rows for _, at, _ in plans[plan].sensors}
+
+    def readings(self, start: float, end: float) -> Iterator[tuple[float, int, Reading]]:
+        """Each one's time, and its sensor's position."""
+        plans = [self.source.plan(names) for names in self._names]
+        query = "SELECT time, names, cells FROM rows WHERE time BETWEEN ? AND ? ORDER BY time"
+        for time, plan, packed in self._sorted.execute(query, (start, end)):
+            cells = orjson.loads(packed)
+            yield from (
+                (time, at, read(cells[n])) for n, at, read in plans[plan].sensors if cells[n]
+            )
 
     def events(self, playback: Playback) -> Iterator[FileEvent]:
         appliers = [self._applier(names, playback) for names in self._names]

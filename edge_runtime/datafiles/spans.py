@@ -67,7 +67,7 @@ def read_spans(path: Path, options: FileOptions, classes: Classes) -> Spans:
     for line, (start_text, end_text, spelling) in rows:
         clock.rewind()
         start, end = clock.read(start_text, line), clock.read(end_text, line)
-        if end < start:
+        if end + (_DAY - 0.001) * _is_day(end_text) < start:
             raise InputError(f"{path}, line {line}: `to` is before `from`. Swap or correct them.")
         if label := classes.find(spelling):
             found.append((Span(start, end, label), _is_day(end_text), line))

@@ -5,12 +5,13 @@ broker would queue.
 
 What the broker kept for us while we were away looks like any other message, and may trickle in.
 So after connecting we send an empty message to our own label topics, which queues behind it. The
-backlog has ended once that is back and labels have paused. If it never comes back, the broker's
-access list keeps labels from us.
+backlog has ended once that is back, and labels have paused or were plainly not paced. If it never
+comes back, the broker's access list keeps labels from us.
 """
 
 import asyncio
 import math
+import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +33,8 @@ RECEIVE_MAXIMUM = 65_535
 SMALLEST_WINDOW = 10  # unacknowledged labels, at which an MQTT 3.1.1 broker may hold the rest back
 SESSION_NEVER_EXPIRES = 2**32 - 1
 # Seconds. AWS IoT sends a backlog at 10 a second, and lets new messages overtake it.
-BACKLOG_PAUSE, ECHO_WAIT, LONGEST_BACKLOG = 0.5, 3.0, 120.0
+BACKLOG_PAUSE, ECHO_WAIT, LONGEST_BACKLOG = 0.2, 3.0, 100.0
+FASTEST_PACE = 12  # a second: a backlog that comes faster is not being paced
 SESSION_LOST, SESSION_LOSS_SHOWN = "label session", 3600.0
 
 
@@ -61,8 +63,8 @@ class LabelLink(Link):
         self._had_session = had_session
         self._receipts: deque[_Receipt] = deque()
         self._echoes: dict[str, int] = {}  # the empty messages that have not come back: packet ids
-        self._opened_at = self._label_at = self._echoes_sent_at = -math.inf
-        self._taking = True
+        self._connected_at = self._opened_at = self._label_at = self._echoes_sent_at = -math.inf
+        self._taking, self._is_unpaced, self._taken = True, False, 0
 
     async def hold_connection(self) -> str | None:
         for version_5 in (True, False):
@@ -73,6 +75,7 @@ class LabelLink(Link):
         return failure
 
     def connect(self) -> None:
+        self._connected_at = time.monotonic()
         if self.client.protocol != MQTTv5:
             return super().connect()
         wishes = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -119,7 +122,7 @@ class LabelLink(Link):
     def closed(self) -> None:
         self._receipts.clear()  # the broker sends them again, and a repeat changes nothing
         self.past_backlog.clear()
-        self._opened_at = -math.inf
+        self._opened_at, self._is_unpaced, self._taken = -math.inf, False, 0
 
     def keep_alive(self) -> None:
         super().keep_alive()
@@ -150,6 +153,8 @@ class LabelLink(Link):
             for message in messages:
                 self._take(message, late=is_late or not self.past_backlog.is_set())
         self._acknowledge()
+        if not self.past_backlog.is_set():
+            self.acknowledge_at_once()
 
     def _take(self, message: MQTTMessage, late: bool) -> None:
         try:
@@ -159,11 +164,15 @@ class LabelLink(Link):
         except ValueError:
             models = ()
         if message.payload:
-            self._label_at = self._loop.time()
+            self._label_at = now = self._loop.time()
+            self._taken += not message.retain and not self.past_backlog.is_set()
+            if self._echoes or not self.connected:  # ours is still to come
+                self._is_unpaced |= self._taken > 1 + FASTEST_PACE * (now - self._connected_at)
             if not message.retain:
                 self._problems.clear(SESSION_LOST)
         elif models:  # ours, or one that clears a retained label
-            self._echoes.pop(message.topic, None)
+            if self._echoes.pop(message.topic, None) and not self._echoes and self._is_unpaced:
+                self.past_backlog.set()
             models = ()
         receipt = _Receipt(message.mid, len(models))
 

@@ -14,7 +14,7 @@ from edge_runtime.learning.replay_restore import restore_trainer
 from edge_runtime.learning.trainer import Trainer, build_trainer
 from edge_runtime.learning.training_session import TrainingSession
 from edge_runtime.store.exchange import resume_metadata
-from edge_runtime.store.file_labels import FileLabels
+from edge_runtime.store.file_labels import FileLabels, FileRow
 from edge_runtime.store.folder import LABELS_SHARE, ModelFolder, StateFolder
 from edge_runtime.store.orphans import require_fit
 from edge_runtime.store.summary import count_labels
@@ -41,7 +41,7 @@ def train(
         session = TrainingSession(folder, model.spec, model.max_disk, export_trainer)
         with labels.transaction():
             labels.number_after(session.cursor)
-        from_files = FileLabels(labels, folder.frames(), reach=spacing)
+        from_files = FileLabels(labels, folder.frames(), spacing)
         more = True
         while more:
             chunk = list(islice(rows, STORED_AT_ONCE))
@@ -77,12 +77,12 @@ def export_trainer(trainer: Trainer) -> bytes:
     return export_graph(trainer.served, trainer.spec)
 
 
-def _labelled_frames(samples: Iterable[Sample], model: ModelConfig) -> Iterator[Labelled]:
+def _labelled_frames(samples: Iterable[Sample], model: ModelConfig) -> Iterator[FileRow]:
     engine = ModelEngine(model)
     settings = repr((model.sensors, model.every, model.trigger))
     reading = hashlib.sha256(settings.encode()).hexdigest()[:6]
-    for snapshot, _, label, weight, origin in samples:
+    for snapshot, _, label, weight, origin, frame_id in samples:
         _, time, inputs, step = engine.frame(snapshot)
         if label is not None:
             frame = StoredFrame(0, time, engine.layout, pack(inputs), step=step, origin=FILE)
-            yield Labelled(frame, label, weight, f"{origin}:{reading}")
+            yield FileRow(Labelled(frame, label, weight, f"{origin}:{reading}"), frame_id)

@@ -18,6 +18,7 @@ COLUMNS = (
     "seq, number, frame_id, place, origin, source, step, time, target, weight, answer, last_label, "
     "layout, inputs, checksum"
 )
+_READING_BITS = 21
 
 
 class RowCodec:
@@ -59,22 +60,14 @@ class RowCodec:
         )
         return Labelled(frame, name(target), weight, source, seq, number)
 
-    def fingerprint(self, frame: StoredFrame, among: FrameLayout | None = None) -> int:
-        """Equal for frames with the same time and readings, and seldom for others.
-
-        With `among`, it is that of the frame as an earlier config would have stored it.
-        """
-        if among is not None:
-            layout, readings = among, frame.inputs_for(among).readings
-        else:
-            layout = frame.layout
-            readings = np.frombuffer(frame.packed, "<f4", len(layout.sensors))
+    def fingerprint(self, frame: StoredFrame) -> int:
+        """Equal for frames with the same time and readings, and seldom for others."""
+        layout = frame.layout
+        readings = np.frombuffer(frame.packed, "<f4", len(layout.sensors))
         if layout not in self._salts:
             self._salts[layout] = _salts(self._names.to_keys.layout(layout).sensors)
         numbers = (readings.view("<u4") + np.uint64(1)) * (readings == readings)
-        milliseconds = round(round(frame.time, 3) * 1000)  # as `dump` writes it
-        # The time leads, so that the index grows at its end.
-        return (milliseconds << 21 | int(numbers @ self._salts[layout]) >> 43) % 2**63
+        return time_mark(frame.time) | int(numbers @ self._salts[layout]) >> 64 - _READING_BITS
 
     def layout_id(self, layout: FrameLayout) -> int:
         described = (orjson.dumps(self._names.to_keys.layout(layout)._asdict()),)
@@ -96,6 +89,11 @@ class RowCodec:
             layout = FrameLayout(tuple(described["sensors"]), tuple(described["classes"]))
             self._by_id[layout_id] = self._names.from_keys.layout(layout), zlib.crc32(text)
         return self._by_id[layout_id]
+
+
+def time_mark(time: float) -> int:
+    """A fingerprint's leading bits: the time as `dump` writes it. So the index grows at its end."""
+    return (round(round(time, 3) * 1000) << _READING_BITS) % 2**63
 
 
 def _checksum(fields: tuple[Any, ...], packed: bytes, start: int) -> int:

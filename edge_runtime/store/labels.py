@@ -16,11 +16,12 @@ from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.records import Target
 from edge_runtime.core.stored_frame import FILE, Labelled, StoredFrame
 from edge_runtime.store.label_file import LabelFile
-from edge_runtime.store.label_rows import COLUMNS, RowCodec
+from edge_runtime.store.label_rows import COLUMNS, RowCodec, time_mark
 from edge_runtime.store.names import Names
 from edge_runtime.tasks.task import Outcome
 
 PRUNED_SHARE = 0.05
+MOST_AROUND = 50  # a file may give thousands of rows one time
 OLDER_WEIGHT = 30_000  # labels; about what the trainer's replay memory holds when it keeps running
 _INSERT = f"INSERT INTO labels ({COLUMNS}, fingerprint) VALUES ({', '.join('?' * 16)})"
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -60,7 +61,7 @@ class LabelStore(LabelFile):
         first_seq = seq = self.last_seq()
         added, layout, layout_id = 0, None, 0
         for row in rows:
-            if row.frame.layout is not layout:
+            if row.frame.layout != layout:
                 layout, layout_id = row.frame.layout, self.codec.layout_id(row.frame.layout)
             if row.seq:
                 added -= self._db.execute("DELETE FROM labels WHERE seq = ?", (row.seq,)).rowcount
@@ -159,9 +160,14 @@ class LabelStore(LabelFile):
         row = self.get(frame_id)
         return row.number if row else None
 
-    def alike(self, frame: StoredFrame, among: FrameLayout | None = None) -> list[Labelled]:
+    def alike(self, frame: StoredFrame) -> list[Labelled]:
         """The rows that may have this frame's time and readings."""
-        return list(self._rows("fingerprint = ?", self.codec.fingerprint(frame, among)))
+        return list(self._rows("fingerprint = ?", self.codec.fingerprint(frame)))
+
+    def around(self, time: float, seconds: float) -> list[Labelled]:
+        """Some of the rows within so many seconds, to the millisecond."""
+        bounds = time_mark(max(time - seconds, 0)), time_mark(time + seconds + 0.001) - 1
+        return list(self._rows("fingerprint BETWEEN ? AND ? LIMIT ?", *bounds, MOST_AROUND))
 
     def labelled_ids(self, ids: range, target: Target) -> tuple[int, list[int]]:
         """Among these frames: how many have this label, and which have another."""

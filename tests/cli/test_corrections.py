@@ -25,7 +25,7 @@ def box(tmp_path):
 def table(folder, name="a.csv", seed=0, columns=("co2", "light", "noise")):
     rows = [{"co2": a, "light": b, "noise": a - b} for a, b in rooms(50, seed)[0]]
     lines = [",".join(["time", *columns, "label"])] + [
-        ",".join(map(str, [START + 10 * at, *map(row.get, columns), CLASSES[occupied]]))
+        ",".join(map(str, [START - 1000.25 + 10 * at, *map(row.get, columns), CLASSES[occupied]]))
         for at, (row, occupied) in enumerate(zip(rows, rooms(50, seed)[1], strict=True))
     ]
     return write(folder, "\n".join(lines), name)
@@ -48,15 +48,23 @@ def test_withdrawing_a_corrected_label_undoes_the_first_one_too(box):
     assert "from version 1" in box.run("rollback", "--withdraw", frame.time, frame.time)
 
 
-@pytest.mark.parametrize("ids", ["kept", "rounded by a spreadsheet"])
-def test_a_corrected_dump_corrects(box, tmp_path, ids):
+EDITS = {
+    "nothing else": lambda row: row,
+    "ids rounded": lambda row: ["1.71032E+12", *row[1:]],
+    "times in whole seconds": lambda row: [row[0], row[1][:19] + "Z", *row[2:]],
+    "two decimals": lambda row: [*row[:2], *(f"{float(x):.2f}" for x in row[2:4]), *row[4:]],
+    "a column emptied": lambda row: [*row[:2], "", *row[3:]],
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_corrected_dump_corrects(box, tmp_path, edit):
     box.run("train", table(tmp_path))
     served = box.teach(20) + box.serve(5)
     box.run("dump", "-o", dump := tmp_path / "dump.csv")
     header, *rows = (line.split(",") for line in dump.read_text().splitlines())
-    for row in rows:
-        row[0], row[4] = row[0] if ids == "kept" else "1.71032E+12", "empty"
-    dump.write_text("\n".join(map(",".join, [header, *rows])))
+    rows = [[*EDITS[edit]([*row[:4], "empty", *row[5:]]), "a note"] for row in rows]
+    dump.write_text("\n".join(map(",".join, [[*header, "Notes"], *rows])))
     wrong = sum(row.target == "occupied" for row in box.labels())
     result = box.json("train", dump)
     assert (result["labels_added"], result["labels_corrected"]) == (5, wrong)
@@ -72,6 +80,10 @@ def test_a_file_is_stored_once_though_a_sensor_was_added(box, tmp_path, first):
     assert box.json("train", table(tmp_path))["labels_stored"] == 50
     assert all(row.frame.inputs.readings.size == 3 for row in box.labels())
     assert box.json("train", table(tmp_path))["labels_repeated"] == 50
+    before = [row.frame for row in box.labels()]
+    box.edit(("co2 = {", "# co2 = {"))
+    assert box.json("train", table(tmp_path))["labels_repeated"] == 50
+    assert [row.frame for row in box.labels()] == before
 
 
 def test_a_file_is_stored_once_though_a_new_sensor_moves_its_frames(box, tmp_path):
@@ -94,6 +106,22 @@ def test_two_rooms_with_the_same_dates_keep_all_their_rows(box, tmp_path):
     assert box.json("train", *files[::-1])["labels_repeated"] == 100
     refusal = box.run("train", files[0], table(tmp_path, columns=["co2"]), status=2)
     assert "both give the sensor 'co2'" in refusal
+
+
+def test_exports_of_one_place_that_overlap_are_merged(box, tmp_path):
+    def export(start, end):
+        changes = [start + 1, *range(start + 20, end, 20)]  # it begins with the state at its start
+        lines = [f"sensor.co2,{at // 20},{START + at}" for at in changes]
+        lines += [f"label,{CLASSES[at // 20 % 2]},{START + at}" for at in changes]
+        return write(
+            tmp_path, "\n".join(["entity_id,state,last_changed", *lines]), f"{start}-{end}"
+        )
+
+    merged, whole = (
+        box.json("train", *files, "--dry-run")
+        for files in ([export(0, 400), export(200, 600)], [export(0, 600)])
+    )
+    assert merged["labelled_frames"] == whole["labelled_frames"]
 
 
 def test_evaluate_and_train_make_the_same_frames_and_a_range_weighs_as_it_does_live(box, tmp_path):

@@ -173,6 +173,8 @@ a;13.03.2024 10:00:05;13.03.2024 10:00:20
     assert with_spans(tmp_path, spans) == [None, "a", "b", "b", None]
     days = "from,to,label\n2024-03-13,2024-03-13,a\n"
     assert with_spans(tmp_path, days, (-40000, 0, 50000, 51000)) == [None, "a", "a", None]
+    rest_of_day = days.replace("-13,", "-13 11:00,", 1)
+    assert with_spans(tmp_path, rest_of_day, (0, 50000, 51000)) == [None, "a", None]
 
 
 @pytest.mark.parametrize(

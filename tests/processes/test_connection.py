@@ -122,6 +122,21 @@ def test_bare_labels_from_a_backlog_that_trickles_in_are_refused(tmp_path, mosqu
         assert status["labels_stored"] == 0
 
 
+def test_bare_labels_that_keep_coming_through_a_restart_are_soon_taken_again(tmp_path, mosquitto):
+    config = write_config(tmp_path, mosquitto.port, 'every = "20ms"', NO_LEARNER)
+    with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
+        gateway.stop()
+        for _ in range(60):
+            office.publish(LABEL, "empty")
+        gateway.start(wait=False)
+
+        def label_and_look():
+            office.send_readings("empty"), office.publish(LABEL, "empty")
+            return gateway.labels("office")
+
+        gateway.wait_for(label_and_look)
+
+
 def test_with_every_sensor_dead_everything_says_so(tmp_path, mosquitto):
     page = free_port()
     top = f"home_assistant.enabled = true\npage.port = {page}"

@@ -57,6 +57,7 @@ def test_a_recording_teaches_what_the_gateway_was_taught(tmp_path, mosquitto, de
     assert [(row.frame.step, row.target, row.weight) for row in found] == [
         (row.frame.step, row.target, row.weight) for row in expected
     ]
+    assert traffic.train_on(live, recording) == expected  # it is no news to that gateway
     for one, other in zip(found, expected, strict=True):
         np.testing.assert_array_equal(one.frame.inputs.readings, other.frame.inputs.readings)
         # All but `quiet`, which is in seconds by each one's own clock.
