@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from edge_runtime.learning.paper.hapnet import HapNet
     from edge_runtime.learning.paper.hapnet_pu import HapNetPU
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["HapNet", "HapNetPU", "InputError", "Learner", "Predictor", "faults"]
 
 # onnxruntime reads this once, on import; child processes inherit it.

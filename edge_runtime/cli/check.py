@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_runtime.cli.listen_options import add_seconds
+from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config
 from edge_runtime.config.settings import Config
 from edge_runtime.datafiles.recording import RecordedMessage
@@ -17,6 +18,8 @@ from edge_runtime.discovery.probe import Probe
 from edge_runtime.discovery.survey import Survey
 from edge_runtime.sensing.router import Router
 from edge_runtime.sensing.wording import printable
+from edge_runtime.store.folder import StateFolder
+from edge_runtime.store.orphans import require_fit
 
 QUIET_SECONDS = 2.0  # between two live lines about one sensor
 Probes = dict[tuple[str, str], Probe]  # by model and sensor
@@ -33,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config)
     print(f"{args.config} is valid.", file=sys.stderr if args.json else sys.stdout, flush=True)
+    _warn_of_orphans(config)
     if args.offline:
         if args.json:
             print(json.dumps({"valid": True}))
@@ -56,6 +60,16 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print_summary(models)
     return 1 if args.strict and not all_ok else 0
+
+
+def _warn_of_orphans(config: Config) -> None:
+    for model in config.models:
+        try:
+            require_fit(StateFolder(config.state_dir).model_for(model), model)
+        except InputError as error:
+            print(f"warning: {error}", file=sys.stderr)
+        except OSError:  # the state may be another user's
+            return
 
 
 def _watch(config: Config, seconds: float, live: bool) -> tuple[Probes, Survey]:

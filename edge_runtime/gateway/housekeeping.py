@@ -15,7 +15,7 @@ class Housekeeping:
     def __init__(self, model: LiveModel, problems: Problems) -> None:
         self._model, self._problems = model, problems
         self._started = self._synced_at = self._saved_at = time.monotonic()
-        self._saved_frames = 0
+        self._saved_frames = self._labels_size = 0
         self._was_unknown = model.engine.state.is_unknown
 
     async def tidy(self, *, closing: bool = False) -> None:
@@ -34,21 +34,22 @@ class Housekeeping:
         self._synced_at = now
         try:
             oldest = model.uptime - model.config.label_window
-            has_labels = await asyncio.to_thread(self._save, saved, oldest)
+            size = await asyncio.to_thread(self._save, saved, oldest)
         except OSError as error:
             fault = f"cannot save state in {model.folder.path}: {error.strerror}."
             self._problems.report("saving state", f"{fault} Predictions go on.", model.name)
             return
         if saved is not None:
             self._problems.clear("saving state", model.name)
-        if model.labels.summary["labels_stored"] and not has_labels:
-            await model.labels.refresh_summary()
+        has_shrunk, self._labels_size = size < self._labels_size, size
+        if has_shrunk or (model.labels.summary["labels_stored"] and not size):
+            await model.labels.refresh_summary(exact=True)
 
-    def _save(self, saved: dict[str, Any] | None, oldest_uptime: float) -> bool:
-        """Returns whether the label file is still there."""
+    def _save(self, saved: dict[str, Any] | None, oldest_uptime: float) -> int:
+        """Returns the size of the label file."""
         folder = self._model.folder
         self._model.writer.sync_and_prune(oldest_uptime)
         if saved is not None:
             folder.save_names()
             folder.write_runtime_state(saved)
-        return folder.labels_path.exists() and folder.labels_path.stat().st_size > 0
+        return folder.labels_path.stat().st_size if folder.labels_path.exists() else 0

@@ -3,10 +3,8 @@
 It speaks MQTT 5 where the broker does, because only there can we take more labels at once than the
 broker would queue.
 
-What the broker kept for us while we were away looks like any other message, and may trickle in.
-So after connecting we send an empty message to our own label topics, which queues behind it. The
-backlog has ended once that is back, and labels have paused or were plainly not paced. If it never
-comes back, the broker's access list keeps labels from us.
+An access list may keep labels from us without a word. So now and then we send an empty message to
+our own label topics, and see whether it comes back.
 """
 
 import asyncio
@@ -23,6 +21,7 @@ from paho.mqtt.properties import Properties
 
 from edge_runtime.config.settings import BrokerConfig
 from edge_runtime.gateway.client import KEEPALIVE, new_client
+from edge_runtime.gateway.label_backlog import ECHO_WAIT, PAUSE, LabelBacklog
 from edge_runtime.gateway.link import Link
 from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
@@ -32,9 +31,7 @@ READ_AT_ONCE = 500
 RECEIVE_MAXIMUM = 65_535
 SMALLEST_WINDOW = 10  # unacknowledged labels, at which an MQTT 3.1.1 broker may hold the rest back
 SESSION_NEVER_EXPIRES = 2**32 - 1
-# Seconds. AWS IoT sends a backlog at 10 a second, and lets new messages overtake it.
-BACKLOG_PAUSE, ECHO_WAIT, LONGEST_BACKLOG = 0.2, 3.0, 100.0
-FASTEST_PACE = 12  # a second: a backlog that comes faster is not being paced
+ACCESS_CHECK_EVERY = 600.0
 SESSION_LOST, SESSION_LOSS_SHOWN = "label session", 3600.0
 
 
@@ -62,20 +59,21 @@ class LabelLink(Link):
         self._client_id, self._before_labels = client_id, before_labels
         self._had_session = had_session
         self._receipts: deque[_Receipt] = deque()
-        self._echoes: dict[str, int] = {}  # the empty messages that have not come back: packet ids
-        self._connected_at = self._opened_at = self._label_at = self._echoes_sent_at = -math.inf
-        self._taking, self._is_unpaced, self._taken = True, False, 0
+        self._backlog = LabelBacklog(time.monotonic())
+        self._unheard: set[str] = set()  # label topics on which nothing has come since the echo
+        self._opened_at = self._echoed_at = -math.inf
+        self._taking = True
 
     async def hold_connection(self) -> str | None:
         for version_5 in (True, False):
             self.use(new_client(self._broker, self._client_id, durable=True, version_5=version_5))
             self.client.on_publish = self._on_publish
+            self._backlog = LabelBacklog(time.monotonic())
             if (failure := await super().hold_connection()) is None:
                 break
         return failure
 
     def connect(self) -> None:
-        self._connected_at = time.monotonic()
         if self.client.protocol != MQTTv5:
             return super().connect()
         wishes = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -99,15 +97,13 @@ class LabelLink(Link):
     def subscribe(self) -> None:
         super().subscribe()
         if self.connected:
-            ours = (topic for topic in self.models if topic.startswith("edge/"))  # not a device's
-            self._echoes = {topic: self.client.publish(topic, b"", qos=1).mid for topic in ours}
-            self._echoes_sent_at = self._loop.time()
-            self.send_queued()
+            self._send_echoes()
 
     def opened(self, session_present: bool) -> None:
-        self._opened_at = self._label_at = self._loop.time()
+        self._opened_at = self._loop.time()
         if session_present:
-            self._watch_backlog(self._opened_at)
+            self._backlog.note_opened(self._opened_at)
+            self._watch_backlog(self._backlog)
         else:
             self.past_backlog.set()
         if self._had_session and not session_present:
@@ -122,24 +118,27 @@ class LabelLink(Link):
     def closed(self) -> None:
         self._receipts.clear()  # the broker sends them again, and a repeat changes nothing
         self.past_backlog.clear()
-        self._opened_at, self._is_unpaced, self._taken = -math.inf, False, 0
+        self._backlog = LabelBacklog(time.monotonic())
 
     def keep_alive(self) -> None:
         super().keep_alive()
+        if not self.connected:
+            return
         now = self._loop.time()
-        if self.connected and now - self._opened_at > SESSION_LOSS_SHOWN:
+        if now - self._opened_at > SESSION_LOSS_SHOWN:
             self._problems.clear(SESSION_LOST)
-        quiet_since = max(self._echoes_sent_at, self._label_at)
-        if (
-            self.connected
-            and self._echoes
-            and self.round_trips.confirmed_at > quiet_since + ECHO_WAIT
-        ):
-            topics = ", ".join(list(self._echoes)[:3])
-            fault = f"the broker does not pass on {topics}, so no label arrives."
-            self._problems.report("label access", f"{fault} Allow edge/# in its access list.")
-        elif not self._echoes:
+        if not self._unheard:
             self._problems.clear("label access")
+        elif (
+            self.past_backlog.is_set()
+            and self.round_trips.confirmed_at > self._echoed_at + ECHO_WAIT
+        ):
+            topics = ", ".join(sorted(self._unheard)[:3])
+            fault = f"a test message on {topics} did not come back, so labels may not arrive."
+            advice = "In the broker's access list, let this login read and write edge/#."
+            self._problems.report("label access", f"{fault} {advice}")
+        if now - self._echoed_at > ACCESS_CHECK_EVERY:
+            self._send_echoes()
 
     def read(self) -> None:
         sent_after = self.round_trips.confirmed_at
@@ -163,16 +162,10 @@ class LabelLink(Link):
                 self.client.unsubscribe(message.topic)
         except ValueError:
             models = ()
-        if message.payload:
-            self._label_at = now = self._loop.time()
-            self._taken += not message.retain and not self.past_backlog.is_set()
-            if self._echoes or not self.connected:  # ours is still to come
-                self._is_unpaced |= self._taken > 1 + FASTEST_PACE * (now - self._connected_at)
-            if not message.retain:
-                self._problems.clear(SESSION_LOST)
-        elif models:  # ours, or one that clears a retained label
-            if self._echoes.pop(message.topic, None) and not self._echoes and self._is_unpaced:
-                self.past_backlog.set()
+        if models and not message.retain:
+            self._unheard.discard(message.topic)
+            self._note_arrival(message)
+        if not message.payload:  # an echo, or one that clears a retained label
             models = ()
         receipt = _Receipt(message.mid, len(models))
 
@@ -196,19 +189,43 @@ class LabelLink(Link):
             self.probe()
         self.send_queued()
 
-    def _watch_backlog(self, opened_at: float) -> None:
-        if opened_at != self._opened_at:  # that connection has ended
-            return
+    def _note_arrival(self, message: MQTTMessage) -> None:
         now = self._loop.time()
-        pause = ECHO_WAIT if self._echoes else BACKLOG_PAUSE
-        has_paused = self.round_trips.confirmed_at > self._label_at + pause
-        if has_paused or (not self._echoes and now > opened_at + LONGEST_BACKLOG):
+        if self.past_backlog.is_set():
+            if message.payload:
+                self._problems.clear(SESSION_LOST)
+        elif message.payload:
+            self._backlog.note_label(now)
+        else:
+            self._backlog.note_echo(message.topic)
+            self._end_backlog_if_due(now)
+
+    def _send_echoes(self) -> None:
+        ours = (topic for topic in self.models if topic.startswith("edge/"))  # not a device's
+        self._backlog.echoes = {each: self.client.publish(each, b"", qos=1).mid for each in ours}
+        self._unheard, self._echoed_at = set(self._backlog.echoes), self._loop.time()
+        self.send_queued()
+
+    def _watch_backlog(self, backlog: LabelBacklog) -> None:
+        now = self._loop.time()
+        if backlog is self._backlog and not self._end_backlog_if_due(now):
+            if now > backlog.quiet_at and not self.round_trips.is_waiting:
+                self.probe()
+            self._loop.call_later(PAUSE / 10, self._watch_backlog, backlog)
+
+    def _end_backlog_if_due(self, now: float) -> bool:
+        confirmed_at = self.round_trips.confirmed_at
+        if not self.past_backlog.is_set() and self._backlog.has_ended(now, confirmed_at):
             self.past_backlog.set()
-            return
-        if now > self._label_at + pause and not self.round_trips.is_waiting:
-            self.probe()
-        self._loop.call_later(BACKLOG_PAUSE / 10, self._watch_backlog, opened_at)
+            if self._backlog.filled_the_queue:
+                self._problems.report(
+                    SESSION_LOST,
+                    "about 1,000 labels were waiting, which is all that a broker keeps by default, "
+                    "so later ones may be lost. In Mosquitto, raise max_queued_messages.",
+                )
+        return self.past_backlog.is_set()
 
     def _on_publish(self, _client: Any, _data: Any, mid: int, code: Any, _: Any) -> None:
-        if code.is_failure:  # we may not write there, which says nothing of reading
-            self._echoes = {topic: sent for topic, sent in self._echoes.items() if sent != mid}
+        if code.is_failure:
+            echoes = self._backlog.echoes.items()
+            self._backlog.echoes = {topic: sent for topic, sent in echoes if sent != mid}

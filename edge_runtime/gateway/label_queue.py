@@ -176,6 +176,7 @@ class LabelQueue:
     def _note_losses(self, losses: list[str]) -> None:
         """A loss is a problem until labels are stored again. After that it is only on record."""
         if len(losses) > self._losses:
+            self.changes += 1
             self._problems.clear("storing labels", self._name)
             self._problems.report("label file", losses[-1], self._name)
         self._losses = len(losses)

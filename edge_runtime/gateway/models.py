@@ -21,6 +21,7 @@ from edge_runtime.store.folder import StateFolder
 
 LONGEST_DRAIN = 5.0  # seconds for waiting labels; the broker sends again what is not acknowledged
 CHECK_AFTER = 0.2  # the first predictions come before the reading of all labels
+CHECK_EVERY = 86_400.0
 
 
 class RunningModels:
@@ -144,8 +145,10 @@ class RunningModels:
 
     async def _check_labels(self, model: LiveModel) -> None:
         await asyncio.sleep(CHECK_AFTER)
-        async with self._checking:  # one file at a time
-            await model.labels.check_file()
+        while True:
+            async with self._checking:  # one file at a time
+                await model.labels.check_file()
+            await asyncio.sleep(CHECK_EVERY)
 
     async def _after_learner(self) -> None:
         for model in list(self.by_name.values()):

@@ -40,7 +40,12 @@ class OwnTopics:
             self._link.stop_listening(topic)
 
     def publish(self, topic: str, payload: bytes | str, qos: int = 0, retain: bool = False) -> None:
-        if self._link.publish(topic, payload, qos, retain) and self._unheard.get(topic) == math.inf:
+        is_sent = self._link.publish(topic, payload, qos, retain)
+        # Each status is listened for, since an access list may change while we are connected.
+        if (
+            is_sent
+            and self._unheard.get(topic, math.inf if topic == self._status else 0) == math.inf
+        ):
             self._unheard[topic] = time.monotonic()
 
     def check(self, now: float) -> None:

@@ -29,7 +29,7 @@ def back_up(state: StateFolder, target: Path) -> list[str]:
             faults += [f"{name}: {fault}" for fault in _faults(copy)]
         for path in target.rglob("*"):
             sync(path)
-        write_json(marker, {"format": FORMAT})
+        write_json(marker, {"format": state.format or FORMAT})  # an earlier release's stays its own
         return faults
     finally:
         os.umask(umask)

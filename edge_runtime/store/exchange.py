@@ -117,7 +117,8 @@ def _check_fit(own: ModelSpec, spec: ModelSpec) -> None:
         for name in known:
             if name not in wanted:
                 lack = f"The model has the {kind} {name!r}, and the config does not."
-                raise InputError(f"{lack} {suggest(name, wanted)}")
+                advice = f'If it has a new name, add renamed = {{ "{name}" = "NEW NAME" }}.'
+                raise InputError(f"{lack} {suggest(name, wanted)} {advice}")
     if own.architecture != spec.architecture:
         raise InputError(
             f"The model is {own.model} with preset {own.preset}, and the config's differs, in "

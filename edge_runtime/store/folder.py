@@ -33,7 +33,7 @@ class StateFolder:
         self._identity = path / "identity.json"
         self._is_gateway = False
         marker = read_json(self.marker) or {}
-        self._format = found = marker.get("format")
+        self.format = found = marker.get("format")
         if isinstance(found, int) and found > FORMAT:
             raise InputError(
                 f"{path} holds state in format {found}, from a newer release; this one reads "
@@ -45,15 +45,15 @@ class StateFolder:
     def prepare(self) -> None:
         """Call this before writing anything."""
         self.path.mkdir(parents=True, exist_ok=True)
-        if self._format == FORMAT:
+        if self.format == FORMAT:
             return
         with ExitStack() as stack:
-            if self._format is not None and not self._is_gateway:
+            if self.format is not None and not self._is_gateway:
                 refusal = f"a gateway of an earlier release runs on {self.path}. Restart it first."
                 stack.enter_context(self._alone(refusal))
             read_json(self.marker, repair=True)
             write_json(self.marker, {"format": FORMAT})
-        self._format = FORMAT
+        self.format = FORMAT
 
     def model_names(self) -> list[str]:
         return names_in(self.path / "models")

@@ -56,7 +56,7 @@ class LabelFile:
         except sqlite3.Error:
             self._db.close()
             raise
-        self._inodes = self._find_inodes()
+        self._inodes, self._size = self._look()
 
     def __enter__(self) -> Self:
         return self
@@ -115,8 +115,10 @@ class LabelFile:
         self._db.execute("UPDATE totals SET id = ?", (self.id,))
 
     def is_detached(self) -> bool:
-        """Whether it was deleted, emptied or replaced since it was opened for writing."""
-        return self._find_inodes() != self._inodes
+        """Whether it was deleted, cut short or replaced since it was opened for writing."""
+        (inodes, size), before = self._look(), self._size
+        self._size = max(size, before)  # it never shrinks by itself
+        return inodes != self._inodes or size < before
 
     def copy_to(self, path: Path) -> None:
         with closing(sqlite3.connect(path)) as copy:
@@ -153,12 +155,12 @@ class LabelFile:
                 self._db = _connect(None, write=True)
             self._db.executescript(_SCHEMA.format(id=secrets.token_hex(8)))
 
-    def _find_inodes(self) -> tuple[int, ...] | None:
+    def _look(self) -> tuple[tuple[int, ...], int]:
         try:
             main, *others = (Path(f"{self.path}{end}").stat() for end in ("", *COMPANIONS))
         except FileNotFoundError:
-            return None
-        return (main.st_ino, *(each.st_ino for each in others)) if main.st_size else None
+            return (), 0
+        return (main.st_ino, *(each.st_ino for each in others)), main.st_size
 
 
 def receipt_path(path: Path) -> Path:

@@ -77,7 +77,7 @@ def reattach(store: LabelStore) -> None:
     with locked(path.parent):
         store.copy_to(_draft(path))
         store.close()
-        fault = "was deleted or replaced while in use"
+        fault = "was deleted, cut short or replaced while in use"
         set_aside(path, f"it {fault}", COMPANIONS)
         _put_in_place(path)
         note_loss(path, f"{path.name} {fault}. The gateway wrote it again from its open copy.")

@@ -101,6 +101,8 @@ class LabelWriter:
             if self._store is not None and self._store.is_detached():
                 reattach(self._store)
                 self._store = None
+                if damage := self._folder.label_damage():  # it had less in memory than was cut off
+                    raise damage
             if self._store is None and not write:
                 with suppress(OSError, sqlite3.OperationalError):  # a read-only disk is only read
                     self._folder.settle_labels()

@@ -188,6 +188,7 @@ def test_a_config_that_orphans_what_was_learned_says_so(box, tmp_path, edits, go
     assert box.accuracy() is None
     assert f'dropped = ["{gone}"]' in box.status()["problems"][0]
     assert gone in box.run("train", status=2)
+    assert gone in box.run("check", "--offline")
     box.edit(("every", f'dropped = ["{gone}"]\nevery'))
     assert box.status()["problems"] == []
     if learned:  # with one class left, it would be sure of that one whatever it saw

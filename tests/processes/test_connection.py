@@ -225,6 +225,16 @@ def test_a_broker_that_hangs_up_on_a_subscription_is_named(tmp_path, mosquitto, 
             gateway.stop()
 
 
+def test_a_backlog_that_filled_the_brokers_queue_is_reported(tmp_path, mosquitto):
+    config = write_config(tmp_path, mosquitto.port, top=NO_LEARNER)
+    with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
+        served = office.frame("empty")
+        gateway.stop()
+        for _ in range(1100):
+            office.label(served, "empty")
+        complains(gateway.start(), "raise max_queued_messages")
+
+
 def test_a_session_that_the_broker_has_dropped_is_reported(tmp_path, mosquitto):
     with Gateway(write_config(tmp_path, mosquitto.port, top=NO_LEARNER)) as gateway:
         gateway.wait_for(lambda: "session" in (tmp_path / "state/identity.json").read_text())
@@ -239,9 +249,10 @@ def test_a_session_that_the_broker_has_dropped_is_reported(tmp_path, mosquitto):
     ("rules", "words"),
     [
         ("topic readwrite #\ntopic deny edge/office/prediction", "edge/office/prediction does not"),
-        ("topic read office/#\ntopic write edge/#\ntopic write office/#", "so no label arrives"),
+        ("topic read office/#\ntopic write edge/#\ntopic write office/#", "labels may not arrive"),
+        ("topic readwrite #\ntopic deny edge/office/label", "on edge/office/label did not"),
     ],
-    ids=["publishing", "labels"],
+    ids=["publishing", "reading", "labels"],
 )
 def test_an_access_list_that_denies_in_silence_is_reported(
     tmp_path, mosquitto, rules, words, capsys
@@ -251,7 +262,7 @@ def test_an_access_list_that_denies_in_silence_is_reported(
     config = write_config(tmp_path, mosquitto.port, 'every = "100ms"', NO_LEARNER)
     with Gateway(config) as gateway:
         complains(gateway, words)
-        if "label" in words:
+        if "readwrite" not in rules:
             found = str(tmp_path / "found.toml")
             assert main(["discover", f"--port={mosquitto.port}", "--seconds=0.3", "-o", found]) == 2
             assert "denies # in silence" in capsys.readouterr().err

@@ -52,6 +52,8 @@ def test_every_frame_label_and_version_of_format_1_is_there_before_and_after_mig
     files = {path: path.read_bytes() for path in tmp_path.glob("state/**/*.*")}
     before = contents()
     assert all(path.read_bytes() == content for path, content in files.items())
+    box.run("backup", tmp_path / "copy")
+    assert StateFolder(tmp_path / "copy").format == 1
     with StateFolder(tmp_path / "state").as_gateway():
         assert "earlier release" in box.run("train", status=2)
     box.run("train")

@@ -1,5 +1,7 @@
 """Files are cut short, emptied, deleted and garbled. The readable is kept, and the rest told."""
 
+import os
+import sqlite3
 import stat
 from dataclasses import replace
 
@@ -68,6 +70,18 @@ def test_a_file_that_is_deleted_while_in_use_is_written_again(box, files):
     box.give([second], writer)
     status = box.status()
     assert (status["labels_stored"], len(box.labels()), len(status["losses"])) == (602, 602, 1)
+
+
+def test_a_file_that_is_cut_short_while_in_use_is_noticed_at_the_next_label(box):
+    writer, path = LabelWriter(box.folder, box.model), box.folder.labels_path
+    first, second = (Label(name, id=frame.id) for frame, name in box.serve(2))
+    box.give([first], writer)
+    os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(sqlite3.DatabaseError):
+        box.give([second], writer)
+    box.give([second], writer)
+    assert "labels were rescued" in box.status()["losses"][-1]
+    assert (box.folder.label_damage(), box.labels()[-1].frame.id) == (None, second.id)
 
 
 def test_a_repeated_range_reads_no_frame_and_a_long_one_stays_within_the_disk(box, monkeypatch):
