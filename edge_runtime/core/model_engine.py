@@ -43,7 +43,9 @@ class _Newest(NamedTuple):
 
 
 class ModelEngine:
-    def __init__(self, config: ModelConfig, first_id: int = 1) -> None:
+    def __init__(
+        self, config: ModelConfig, first_id: int = 1, history: type[History] = History
+    ) -> None:
         self.config, self.spec = config, config.spec
         self.task = task_for(config.spec)
         self.layout = FrameLayout.of(config.spec)
@@ -59,7 +61,7 @@ class ModelEngine:
         self.latest: Served | None = None
         self.next_id = first_id
         self._step = 0
-        self._history = History(len(config.spec.sensors))
+        self._history = history(len(config.spec.sensors))
         self._newest = _Newest(0, -math.inf, False)
         self._uptime_offset = 0.0
         self._last_label: Target | None = None

@@ -27,7 +27,8 @@ class Cadence:
         band = math.ceil(BANDS_PER_DOUBLING * math.log2(max(gap, SHORTEST_GAP)))
         self.counts[band] = self.counts.get(band, 0.0) + 1
         self.gaps += 1
-        self._settle()
+        if self.longest is None or self.counts[band] < RECURRING + 1:  # else nothing can change
+            self._settle()
 
     def fade(self, seconds: float) -> None:
         kept = 0.5 ** (seconds / HALF_LIFE)

@@ -82,3 +82,10 @@ class History:
         np.subtract(top, value, out=peak)
         np.subtract(value, bottom, out=dip)
         return self.channels.copy()
+
+
+class NoHistory(History):
+    """For an engine whose snapshots alone are wanted."""
+
+    def advance(self, snapshot: Snapshot) -> Floats:
+        return self.channels

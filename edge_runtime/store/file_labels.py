@@ -110,8 +110,8 @@ class FileLabels:
 
 def _agree(new: StoredFrame, stored: StoredFrame) -> bool:
     """Whether the inputs that both configs have read the same."""
-    if new.layout.sensors == stored.layout.sensors:
-        return np.array_equal(new.inputs.readings, stored.inputs.readings, equal_nan=True)
+    if new.layout.sensors == stored.layout.sensors and new.packed == stored.packed:
+        return True
     shared = np.isin(stored.layout.sensors, new.layout.sensors)
     mine, theirs = new.inputs_for(stored.layout).readings[shared], stored.inputs.readings[shared]
     return np.array_equal(mine, theirs, equal_nan=True) and (

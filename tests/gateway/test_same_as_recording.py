@@ -22,6 +22,7 @@ from edge_runtime.datafiles.recording_feed import RecordingFeed
 from edge_runtime.datafiles.samples import open_file
 from edge_runtime.gateway import live_model
 from edge_runtime.gateway.problems import Problems
+from edge_runtime.sensing.history import History
 from edge_runtime.store.folder import StateFolder
 from tests.support import traffic
 from tests.support.datafiles import START
@@ -99,7 +100,7 @@ def test_a_recording_gives_what_the_gateway_stored(tmp_path, monkeypatch, pace, 
         live = asyncio.run(run_live(config, random.Random(seed), clock, file))
 
     model, events = config.models[0], []
-    playback = Playback(model, model.every, events.append)
+    playback = Playback(model, model.every, events.append, History)
     playback.model.serve(LightRule())
     list(playback.play([RecordingFeed(recording, model)]))
     replayed = [event.stored for event in events if isinstance(event, Served)]
