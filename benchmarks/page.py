@@ -74,8 +74,9 @@ def prediction_delays(config: Config) -> dict[str, float]:
     arrivals: Queue[float] = Queue()
     delays = []
     with connected(config.broker) as client:
-        client.on_message = lambda *_: arrivals.put(time.perf_counter())
-        client.subscribe(config.models[0].topic("prediction"))
+        topic = config.models[0].topic("prediction")  # this broker also sends others' retained ones
+        client.message_callback_add(topic, lambda *_: arrivals.put(time.perf_counter()))
+        client.subscribe(topic)
         for _ in range(200):
             time.sleep(0.05)
             sent = time.perf_counter()

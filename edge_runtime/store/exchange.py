@@ -68,7 +68,7 @@ def import_model(folder: ModelFolder, config: ModelConfig, content: bytes) -> Ve
     _check_fit(version.spec, config.spec)
     current = folder.versions.newest()
     folder.save_names()
-    with folder.sound_labels() as labels:
+    with folder.labels(write=True) as labels:
         learned = _last_learned(labels, metadata)
         cursor = learned.seq if learned else current.cursor if current else 0
         labels_id = labels.id if frames else FROM_A_COPY if learned else None
