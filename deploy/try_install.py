@@ -57,9 +57,8 @@ def serve(program: Path, port: int, page: int, counter: str) -> None:
     """The imported model must answer rightly, and a label must raise `counter`."""
     answers: list[Any] = []
 
-    def count() -> object:
-        status = json.loads(output_of(program, "status", "room.toml", "--json"))
-        return status["models"]["room"][counter]
+    def status() -> Any:
+        return json.loads(output_of(program, "status", "room.toml", "--json"))
 
     output_of(program, "import", "room.toml", "room.onnx")
     with (
@@ -72,11 +71,12 @@ def serve(program: Path, port: int, page: int, counter: str) -> None:
             return bool(answers) and answers[-1].get("label") == "lit"
 
         try:
+            wait_for("the gateway", lambda: status().get("connected"))
             client.on_message = lambda _c, _d, message: answers.append(json.loads(message.payload))
             client.subscribe("edge/room/prediction")
             wait_for("a right prediction", is_answered)
             client.publish("edge/room/label", json.dumps({"id": answers[-1]["id"], "label": "lit"}))
-            wait_for(counter, count)
+            wait_for(counter, lambda: status()["models"]["room"][counter])
             urlopen(f"http://127.0.0.1:{page}/").close()  # its files must be in the package
         finally:
             gateway.terminate()

@@ -55,9 +55,7 @@ class Gateway:
         self.link.on_opened.append(self._publish_again)
         self._broker_address = f"{broker.host}:{broker.port}"
         had_session = session == self._broker_address
-        self._labels = LabelLink(
-            broker, f"{client_id}-l", problems, self.link.catch_up, had_session
-        )
+        self._labels = LabelLink(broker, f"{client_id}-l", problems, self.link, had_session)
         self._running = RunningModels(
             state, config.learner, self.link, problems, self._tasks, self._shared_status
         )

@@ -11,7 +11,7 @@ import asyncio
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,7 @@ from edge_runtime.gateway.link import Link
 from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.round_trips import STALLED_AFTER
+from edge_runtime.gateway.sensor_link import SensorLink
 
 READ_AT_ONCE = 500
 RECEIVE_MAXIMUM = 65_535
@@ -49,14 +50,14 @@ class LabelLink(Link):
         broker: BrokerConfig,
         client_id: str,
         problems: Problems,
-        before_labels: Callable[[], object],
+        sensors: SensorLink,
         had_session: bool,
     ) -> None:
         super().__init__(broker, new_client(broker, client_id, durable=True), problems)
         self.models: Mapping[str, Sequence[LiveModel]] = {}  # by label topic
         self.sessions_lost = 0
         self.past_backlog = asyncio.Event()
-        self._client_id, self._before_labels = client_id, before_labels
+        self._client_id, self._sensors = client_id, sensors
         self._had_session = had_session
         self._receipts: deque[_Receipt] = deque()
         self._backlog = LabelBacklog(time.monotonic())
@@ -72,6 +73,10 @@ class LabelLink(Link):
             if (failure := await super().hold_connection()) is None:
                 break
         return failure
+
+    async def is_ignored(self) -> bool:
+        """Some brokers meet MQTT 5 with silence, while they answer our other connection."""
+        return self.client.protocol == MQTTv5 and await self._sensors.round_trip()
 
     def connect(self) -> None:
         if self.client.protocol != MQTTv5:
@@ -148,7 +153,7 @@ class LabelLink(Link):
         now = self._loop.time()
         is_late = now - sent_after > STALLED_AFTER
         if messages and self._taking:
-            self._before_labels()
+            self._sensors.catch_up()
             for message in messages:
                 self._take(message, late=is_late or not self.past_backlog.is_set())
         self._acknowledge()

@@ -69,6 +69,10 @@ class Link:
         """False if the broker may be holding messages back, and answering probes all the same."""
         return True
 
+    async def is_ignored(self) -> bool:
+        """Whether a broker that has not yet accepted us is known to be more than just slow."""
+        return False
+
     def connect(self) -> None:
         """Blocks, in a thread of its own."""
         self.client.connect(self._broker.host, self._broker.port, KEEPALIVE)
@@ -167,9 +171,11 @@ class Link:
             self._has_buffered = read_ahead(self._socket)
             self.watch(True)
             self.send_queued()
-            timeout = self._loop.call_later(CONNECT_TIMEOUT, self._give_up_if_unanswered)
-            await self._ended.wait()
-            timeout.cancel()
+            timeout = asyncio.create_task(self._give_up_if_unanswered())
+            try:
+                await self._ended.wait()
+            finally:
+                timeout.cancel()
         if self._answer is None or self._answer.is_failure:
             return describe_failure(self._broker, self._answer)
         return None
@@ -190,7 +196,11 @@ class Link:
         await done.wait()
         return errors[0] if errors else None
 
-    def _give_up_if_unanswered(self) -> None:
+    async def _give_up_if_unanswered(self) -> None:
+        for _ in range(int(CONNECT_TIMEOUT)):
+            await asyncio.sleep(1)
+            if self._answer is not None or await self.is_ignored():
+                break
         if self._answer is None and self._socket is not None:
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)

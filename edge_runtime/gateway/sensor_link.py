@@ -75,13 +75,14 @@ class SensorLink(Link):
         ):
             self.client.unsubscribe(topic)
 
-    async def round_trip(self) -> None:
-        """Wait briefly for proof that the connection is up to date."""
+    async def round_trip(self) -> bool:
+        """Wait briefly for proof that the connection is up to date, and say whether it came."""
         began = self._loop.time()
         self.probe()
         while self.connected and self._confirmed_at < began and self._loop.time() < began + 1:
             await asyncio.sleep(0.002)
             self.read()
+        return self.connected and self._confirmed_at >= began
 
     def publish(self, topic: str, payload: bytes | str, qos: int = 0, retain: bool = False) -> bool:
         """Whether it went out. Only events wait for a broker that is away, and only so many."""

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.speed.traffic import Sender, packet
 from edge_runtime.cli.main import main
 from edge_runtime.gateway.round_trips import STALLED_AFTER
-from edge_runtime.harness.broker import free_port
+from edge_runtime.harness.broker import embedded_broker, free_port
 from tests.support.home_assistant import Home
 from tests.support.office import LABEL, NO_LEARNER, PREDICTION, Office, write_config
 from tests.support.processes import Gateway, wait_for
@@ -209,6 +209,17 @@ def test_a_broker_with_only_mqtt_3_and_eight_filters_a_packet(tmp_path, mosquitt
         office.publish("n/19", "1", retain=True)
         assert main(["check", str(gateway.config), "--seconds=0.5", "--json"]) == 0
         assert json.loads(capsys.readouterr().out)["models"]["office"]["n19"]["state"] == "retained"
+
+
+def test_labels_are_taken_once_ready_though_the_broker_never_answers_mqtt_5(tmp_path):
+    with (
+        embedded_broker() as port,
+        Gateway(write_config(tmp_path, port, top=NO_LEARNER)) as gateway,
+        Office(port, gateway) as office,
+    ):
+        assert gateway.status()["connected"]
+        office.label(office.frame("empty"), "empty")
+        office.wait_for_status(labels_stored=1, problems=[])
 
 
 def test_a_broker_that_hangs_up_on_a_subscription_is_named(tmp_path, mosquitto, capsys):
