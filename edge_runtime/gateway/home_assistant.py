@@ -87,11 +87,11 @@ class Device:
         self._started = time.monotonic()
         self._sent: dict[str, Any] = {}
         self._sent_at = -math.inf
-        self._was_known: bool | None = None
+        self._was_available: bool | None = None
         link.listen(self._list_topic, self._withdraw_stale)
 
     async def announce(self) -> None:
-        self._sent, self._was_known = {}, None
+        self._sent, self._was_available = {}, None
         self.update(time.monotonic())
         self._publish(self._list_topic, list(self._configs))
         for topic, config in self._configs.items():
@@ -106,13 +106,19 @@ class Device:
         )
 
     def update(self, now: float) -> None:
-        if (is_known := not self._model.engine.state.is_unknown) != self._was_known:
-            self._was_known, topic = is_known, self._model.config.topic(AVAILABILITY_LEAF)
-            self._link.publish(topic, "online" if is_known else "offline", qos=1, retain=True)
+        if (is_available := self._is_available()) != self._was_available:
+            self._was_available, topic = is_available, self._model.config.topic(AVAILABILITY_LEAF)
+            self._link.publish(topic, "online" if is_available else "offline", qos=1, retain=True)
         readings = self._readings(now)
         if worth_sending(readings, self._sent, now - self._sent_at):
             self._sent, self._sent_at = readings, now
             self._publish(self._model.config.topic(READINGS_LEAF), readings)
+
+    def _is_available(self) -> bool:
+        """A model that lacks only labels keeps its buttons, or it could never get any."""
+        engine = self._model.engine
+        awaits_labels = not (engine.model or engine.objection or engine.state.lacks_evidence)
+        return awaits_labels or not engine.state.is_unknown
 
     def _readings(self, now: float) -> dict[str, Any]:
         engine = self._model.engine

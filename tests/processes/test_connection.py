@@ -170,6 +170,20 @@ def test_with_every_sensor_dead_everything_says_so(tmp_path, mosquitto):
         assert len(office.messages[EVENT]) == events
 
 
+def test_the_label_buttons_come_back_with_the_sensors_before_any_learning(tmp_path, mosquitto):
+    config = write_config(tmp_path, mosquitto.port, top="home_assistant.enabled = true")
+    with (
+        Gateway(config, command=[sys.executable, "-c", IMPATIENT]) as gateway,
+        Office(mosquitto.port, gateway) as office,
+        Home(mosquitto.port) as home,
+    ):
+        button = next(each for each in home.entities(7).values() if "command_topic" in each)
+        wait_for(lambda: home.last(STATE) == "unknown" and not home.is_available(button))
+        wait_for(lambda: office.frame("empty") and home.is_available(button), timeout=15)
+        home.press(button)
+        office.wait_for_status(labels_stored=1)
+
+
 def test_a_burst_of_twenty_thousand_labels_is_stored_whole(tmp_path, mosquitto):
     count, config = 20_000, write_config(tmp_path, mosquitto.port, top=NO_LEARNER)
     with Gateway(config) as gateway, Office(mosquitto.port, gateway, topics=[PREDICTION]) as office:
