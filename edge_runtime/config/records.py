@@ -109,7 +109,7 @@ class Sample(NamedTuple):
     truth: Target | None  # what the prediction is scored against
     label: Target | None  # what the model is taught: the truth, unless labels are sparse or wrong
     weight: float = 1.0
-    origin: str = ""  # a digest of the file that it was read from
+    file_digest: str = ""  # of the file that it was read from
     frame_id: int | None = None  # as a dump or a recording names it; 0 in a dump that does not
 
 

@@ -82,7 +82,7 @@ class RecordingFeed:
         if message.topic == self._prediction_topic and not message.retained:
             with suppress(ValueError, KeyError, TypeError):
                 fields = orjson.loads(message.payload)
-                if 0 <= fields["id"] < 2**62:
+                if 0 <= fields["id"] < NO_SUCH_ID:
                     return _Prediction(
                         int(fields["id"]), float(fields["time"]), "for_label" in fields
                     )

@@ -114,10 +114,11 @@ class DataFiles:
             return
         # The file with the labels stays the same when a sensor's file is added.
         first = next((each for each in sources if each.label), sources[0] if sources else None)
-        origin = first.digest if first else file_digest(self._recordings[0])
+        digest = first.digest if first else file_digest(self._recordings[0])
         recorded = self._recorded
         for frame_id, sample in Playback(self._engine_config, self.step).play(feeds):
-            yield (recorded.label(frame_id, sample) if recorded else sample)._replace(origin=origin)
+            labelled = recorded.label(frame_id, sample) if recorded else sample
+            yield labelled._replace(file_digest=digest)
 
     @cached_property
     def _engine_config(self) -> ModelConfig:

@@ -42,10 +42,9 @@ class OwnTopics:
     def publish(self, topic: str, payload: bytes | str, qos: int = 0, retain: bool = False) -> None:
         is_sent = self._link.publish(topic, payload, qos, retain)
         # Each status is listened for, since an access list may change while we are connected.
-        if (
-            is_sent
-            and self._unheard.get(topic, math.inf if topic == self._status else 0) == math.inf
-        ):
+        if is_sent and topic == self._status:
+            self._unheard.setdefault(topic, math.inf)
+        if is_sent and self._unheard.get(topic) == math.inf:
             self._unheard[topic] = time.monotonic()
 
     def check(self, now: float) -> None:
@@ -66,9 +65,10 @@ class OwnTopics:
         if topic != self._status:
             self._link.stop_listening(topic)
         elif INSTANCE.encode() not in payload:
-            with suppress(ValueError, TypeError, KeyError, AttributeError):  # not a status
+            with suppress(ValueError):
                 status = orjson.loads(payload)
-                self._note_rival(status["model_version"] is not None and status.get("gateway"))
+                if isinstance(status, dict) and "model_version" in status:
+                    self._note_rival(status.get("gateway"))
 
     def _note_rival(self, name: object) -> None:
         self._rival_at = time.monotonic()

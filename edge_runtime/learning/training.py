@@ -81,8 +81,8 @@ def _labelled_frames(samples: Iterable[Sample], model: ModelConfig) -> Iterator[
     engine = ModelEngine(model)
     settings = repr((model.sensors, model.every, model.trigger))
     reading = hashlib.sha256(settings.encode()).hexdigest()[:6]
-    for snapshot, _, label, weight, origin, frame_id in samples:
+    for snapshot, _, label, weight, file_digest, frame_id in samples:
         _, time, inputs, step = engine.frame(snapshot)
         if label is not None:
             frame = StoredFrame(0, time, engine.layout, pack(inputs), step=step, origin=FILE)
-            yield FileRow(Labelled(frame, label, weight, f"{origin}:{reading}"), frame_id)
+            yield FileRow(Labelled(frame, label, weight, f"{file_digest}:{reading}"), frame_id)

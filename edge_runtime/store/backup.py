@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
 from edge_runtime.store.checked_json import read_json, write_json
 from edge_runtime.store.files import DAMAGED, names_in, sync
 from edge_runtime.store.folder import FORMAT, ModelFolder, StateFolder
-from edge_runtime.store.label_file import is_damage
+from edge_runtime.store.label_file import READ_ERRORS, is_damage
 from edge_runtime.store.segment import has_records
 
 
@@ -51,7 +50,7 @@ def _copy(folder: ModelFolder, target: Path) -> ModelFolder:
         if folder.labels_path.exists():
             with folder.labels() as labels:
                 labels.copy_to(copied.labels_path)
-    except (sqlite3.Error, UnicodeDecodeError) as error:
+    except READ_ERRORS as error:
         if not is_damage(error):
             raise OSError(f"cannot copy {folder.labels_path} to {target}: {error}") from None
         for ending in ("", "-wal"):  # as it is, so that its readable labels can be rescued

@@ -1,7 +1,6 @@
 """The state folder. docs/architecture.md lists its files."""
 
 import secrets
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from edge_runtime.store import format1
 from edge_runtime.store.checked_json import read_json, write_json
 from edge_runtime.store.files import DAMAGED, NOTE, locked, names_in, set_aside
 from edge_runtime.store.frame_log import FrameLog
-from edge_runtime.store.label_file import is_damage
+from edge_runtime.store.label_file import READ_ERRORS, is_damage
 from edge_runtime.store.label_repair import find_loss, open_for_writing, salvage
 from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.names import Names, Translation
@@ -151,7 +150,7 @@ class ModelFolder:
         try:
             with self.labels() as labels:
                 labels.check()
-        except (sqlite3.Error, UnicodeDecodeError) as error:
+        except READ_ERRORS as error:
             if not is_damage(error):
                 raise
             return error

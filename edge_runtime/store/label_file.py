@@ -18,6 +18,7 @@ BUSY_SECONDS = 30.0
 CACHE_KIB = 256  # for each model in the gateway; the kernel caches the file anyway
 WAL_BYTES = 1_000_000
 COMPANIONS = ("-wal", "-shm")
+READ_ERRORS = (sqlite3.Error, UnicodeDecodeError)  # the second is for text that is garbled
 _RECEIPT_BYTES = 160  # always the same, so that it is overwritten in place
 _SCHEMA = """
 BEGIN IMMEDIATE;

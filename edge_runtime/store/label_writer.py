@@ -14,7 +14,7 @@ from edge_runtime.core.events import LabelGiven
 from edge_runtime.core.join import join_one, join_range, range_weight
 from edge_runtime.core.stored_frame import Labelled, packed_size
 from edge_runtime.store.folder import LABELS_SHARE, ModelFolder
-from edge_runtime.store.label_file import is_damage
+from edge_runtime.store.label_file import READ_ERRORS, is_damage
 from edge_runtime.store.label_repair import reattach
 from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.summary import summarise_labels
@@ -113,7 +113,7 @@ class LabelWriter:
                 self._store = self._folder.labels(write=True)
                 self._store.tune(self._commit_bytes, durable=not self._scratch)
             yield self._store
-        except (sqlite3.Error, UnicodeDecodeError) as error:
+        except READ_ERRORS as error:
             if not is_damage(error):
                 raise
             self._drop()

@@ -1,6 +1,5 @@
 """Holding a config against what is stored. core/orphans.py has the rule."""
 
-import sqlite3
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ from edge_runtime.config.errors import InputError
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.orphans import find_objection
 from edge_runtime.store.folder import ModelFolder
+from edge_runtime.store.label_file import READ_ERRORS
 from edge_runtime.store.versions import Version
 
 
@@ -15,7 +15,7 @@ def objection_to(folder: ModelFolder, config: ModelConfig, version: Version | No
     """Why the config does not fit that version or, before there is one, the stored labels."""
     if version is not None and version.graph:
         return find_objection(config, version.spec, version.targets)
-    with suppress(sqlite3.Error, UnicodeDecodeError), folder.labels() as labels:
+    with suppress(*READ_ERRORS), folder.labels() as labels:
         for first in labels.after(0, 1):
             sensors, classes = first.frame.layout
             learned = replace(config.spec, sensors=sensors, classes=classes)

@@ -1,12 +1,12 @@
 """What the stored files alone say about a model, whether or not a gateway is running."""
 
-import sqlite3
 from typing import Any
 
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.steady_state import UNKNOWN
 from edge_runtime.store.folder import ModelFolder
+from edge_runtime.store.label_file import READ_ERRORS
 from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.orphans import objection_to
 from edge_runtime.store.versions import Version, Versions
@@ -35,7 +35,7 @@ def stored_status(folder: ModelFolder, config: ModelConfig | None) -> dict[str, 
         with folder.labels() as labels:
             status |= summarise_labels(folder, labels, spec, version.cursor_for(spec))
             fault = folder.missing_labels(labels)
-    except (sqlite3.Error, UnicodeDecodeError) as error:
+    except READ_ERRORS as error:
         fault = f"cannot read {folder.labels_path}: {error}. `run` rescues what it can."
     return status | {"problems": list(filter(None, [fault, objection]))}
 
