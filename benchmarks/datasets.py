@@ -23,9 +23,7 @@ def load(name: str, folder: Path | str) -> Dataset:
     if name not in SOURCES:
         raise InputError(f"There is no data set {name!r}. {suggest(name, SOURCES)}")
     file_names, read = SOURCES[name]
-    parts = [
-        read(_find(file_name, Path(folder)).read_text("utf-8-sig")) for file_name in file_names
-    ]
+    parts = [read(find(file_name, Path(folder)).read_text("utf-8-sig")) for file_name in file_names]
     values = np.concatenate([values for values, _ in parts])
     classes, targets = np.unique([x for _, labels in parts for x in labels], return_inverse=True)
     values.flags.writeable = False  # every caller gets this same array
@@ -35,18 +33,20 @@ def load(name: str, folder: Path | str) -> Dataset:
 def stream(
     name: str, folder: Path | str, protocol: str, seed: int, p: float | None = None
 ) -> streams.Stream:
-    """A data set as a haphazard, trapezoid, dropped or field stream, as the paper sets it up."""
+    """A data set as a stream, by one of the protocols in docs/accuracy.md."""
     values, targets, _ = load(name, folder)
     base, shuffle = (12, False) if name == "italy" else (2, True)
     if protocol == "field":
         return streams.field(values, targets, seed)
+    if protocol == "taught":
+        return streams.field(values, targets, seed, label_rate=1, label_delay=0)
     if protocol == "trapezoid":
         return streams.trapezoid(values, targets, seed, base)
     build = {"haphazard": streams.haphazard, "dropped": streams.dropped_positions}[protocol]
     return build(values, targets, AVAILABILITY[name] if p is None else p, seed, base, shuffle)
 
 
-def _find(file_name: str, folder: Path) -> Path:
+def find(file_name: str, folder: Path) -> Path:
     for path in sorted(folder.rglob(file_name)):
         return path
     raise InputError(f"{folder} holds no {file_name}. The docs name each data set's source.")
@@ -67,6 +67,15 @@ def _spaced(text: str, features: slice, label: int) -> Table:
 
 def _commas(text: str, features: slice, label: int = -1, header: bool = True) -> Table:
     return _columns(list(csv.reader(text.splitlines()))[header:], features, label)
+
+
+def _above_median(text: str, target: str, ignore: Sequence[str] = ()) -> Table:
+    """A measurement as two classes. Rows that lack it are left out."""
+    rows = [row for row in csv.DictReader(text.splitlines()) if row[target] not in ("", "NA")]
+    names = [name for name in rows[0] if name not in (target, "time", *ignore)]
+    cells = [[row[name] for name in (target, *names)] for row in rows]
+    table = np.array([["nan" if x in ("", "NA") else x for x in row] for row in cells], np.float32)
+    return table[:, 1:], np.where(table[:, 0] > np.median(table[:, 0]), "high", "low").tolist()
 
 
 def _libsvm(text: str, width: int) -> Table:
@@ -98,4 +107,13 @@ SOURCES: dict[str, tuple[tuple[str, ...], Callable[[str], Table]]] = {
     "elec": (("elec.csv",), partial(_commas, features=slice(-1))),
     # The five process columns only: those after the label give it away.
     "ai4i": (("ai4i2020.csv",), partial(_commas, features=slice(3, 8), label=8)),
+    "air-quality": (
+        ("air_quality.csv",),
+        partial(
+            _above_median, target="CO(GT)", ignore=("NMHC(GT)", "C6H6(GT)", "NOx(GT)", "NO2(GT)")
+        ),
+    ),
+    "beijing": (("Dongsi.csv",), partial(_above_median, target="PM2.5", ignore=("PM10", "wd"))),
+    "turbine": (("gas_turbine.csv",), partial(_above_median, target="NOX", ignore=("CO",))),
+    "appliances": (("appliances.csv",), partial(_above_median, target="Appliances")),
 }

@@ -1,18 +1,17 @@
 """The default model with one part taken out, on the streams that the part is there for."""
 
 from collections.abc import Callable
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from benchmarks.accuracy.runs import OURS, Case, run
-from edge_runtime.learning.edge import replay, track_record, trainer
-from edge_runtime.learning.edge.network import EXPERTS, NOW_FEATURES, EdgeNet, Features
-
-_softmax, _paths = track_record._softmax, EdgeNet.paths
+from edge_runtime.learning import frame_sample
+from edge_runtime.learning.edge import replay, scaling, trainer
+from edge_runtime.learning.edge.network import EXPERTS
+from edge_runtime.learning.edge.track_record import TrackRecord
 
 
 class Ablation(NamedTuple):
@@ -22,15 +21,14 @@ class Ablation(NamedTuple):
     streams: tuple[str, ...]
 
 
-def _without(*words: str) -> tuple[object, str, Callable[..., object]]:
-    dropped = [any(word in expert for word in words) for expert in EXPERTS]
-    return track_record, "_softmax", lambda scores: _softmax(np.where(dropped, -1e9, scores))
+def _without(word: str) -> tuple[object, str, Callable[..., object]]:
+    dropped, weights = [word in expert for expert in EXPERTS], TrackRecord.expert_weights
 
+    def among_the_rest(record: TrackRecord, has_history: bool = True) -> Any:
+        record._losses[dropped] = 1e9
+        return weights(record, has_history)
 
-def _unbent(net: EdgeNet, features: Features) -> tuple[Tensor, Tensor]:
-    both, start = features.both.clone(), NOW_FEATURES.index("bend") * net.inputs
-    both[start : start + net.inputs] = 0
-    return _paths(net, features._replace(both=both))
+    return TrackRecord, "expert_weights", among_the_rest
 
 
 def _unattended(scores: Tensor, axis: int) -> Tensor:
@@ -38,26 +36,25 @@ def _unattended(scores: Tensor, axis: int) -> Tensor:
     return 0 * scores if scores.ndim == 5 else scores.log_softmax(axis).exp()
 
 
+_UNBENT = scaling.RELEVANCE * torch.tensor(np.array(scaling.FEATURES) != "bend")[:, None, None]
 MAGIC, SVM, GERMAN = "magic04/haphazard", "svmguide3/haphazard", "german/haphazard"
-OCCUPANCY, ROOM, ELEC = "occupancy/field", "room-count/field", "elec/field"
+ITALY, OCCUPANCY, ELEC = "italy/haphazard", "occupancy/field", "elec/field"
+FEW = "occupancy/scattered", "room-count/sitting"
 ABLATIONS = {
-    "no attention paths": Ablation(*_without("attention"), (MAGIC, ELEC)),
-    "no attention step in those paths": Ablation(Tensor, "softmax", _unattended, (MAGIC, ELEC)),
+    "no attention paths": Ablation(*_without("attention"), (MAGIC,)),
+    "no attention step in those paths": Ablation(Tensor, "softmax", _unattended, (MAGIC,)),
     "no linear paths": Ablation(*_without("linear"), (GERMAN,)),
-    "no history in the paths": Ablation(*_without("history"), (ELEC,)),
-    "no vote": Ablation(*_without("vote"), (OCCUPANCY, ROOM)),
-    "no head start for the vote": Ablation(track_record, "VOTE_START", 0, (OCCUPANCY, ROOM)),
-    "no bend": Ablation(EdgeNet, "paths", _unbent, (SVM,)),
-    "no bootstrapped masks": Ablation(trainer, "HIDDEN_SHARE", 0, (MAGIC, ELEC)),
-    "no input noise": Ablation(trainer, "NOISE", 0, (SVM, MAGIC)),
-    "no weight average": Ablation(trainer, "AVERAGING", 1, (MAGIC, GERMAN)),
+    "no history in the paths": Ablation(*_without("history"), ("weather/field", *FEW)),
+    "no forest": Ablation(*_without("forest"), (OCCUPANCY,)),
+    "no bend": Ablation(scaling, "RELEVANCE", _UNBENT, (SVM,)),
+    "no bootstrapped masks": Ablation(trainer, "HIDDEN_SHARE", 0, (MAGIC,)),
+    "no input noise": Ablation(trainer, "NOISE", 0, (ITALY, MAGIC)),
+    "no weight average": Ablation(trainer, "AVERAGING", 1, (GERMAN,)),
     "no bias toward recent labels": Ablation(replay, "RECENT_SHARE", 0, (ELEC,)),
-    "no room made for a new sensor": Ablation(
-        trainer, "KEPT_FOR_NEWCOMER", 1e9, ("magic04/trapezoid",)
-    ),
+    "no unlabelled frames": Ablation(frame_sample.FrameSample, "add", lambda *_: None, FEW),
 }
 
 
-def run_without(name: str, case: Case, seed: int, folder: Path) -> dict[str, float]:
+def run_without(name: str, job: Callable[[], dict[str, float]]) -> dict[str, float]:
     with patch.object(*ABLATIONS[name][:3]):
-        return run(case, OURS, seed, folder)
+        return job()

@@ -7,85 +7,97 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import datasets
-from benchmarks.accuracy import peers
-from edge_runtime.config.records import Floats
+from benchmarks.accuracy import forest, peers
+from edge_runtime.config.records import Floats, Prediction
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.harness.evaluation import Evaluation
+from edge_runtime.harness.evaluation import LearningEvaluation
 from edge_runtime.harness.streams import Stream
 from edge_runtime.tasks.classify.scores import ClassScores
 
 OURS = "edge"
-MEASURES = ("errors", "unanswered", "balanced_accuracy", "log_loss", "calibration_error")
+MEASURES = ("errors", "early_errors", "balanced_accuracy", "log_loss", "calibration_error")
 
 
 class Case(NamedTuple):
     data: str
     protocol: str
     seeds: int
-    limit: int  # errors to stay under
-    aim: int
 
     @property
     def name(self) -> str:
         return f"{self.data}/{self.protocol}"
 
 
+UNSEEN = ("air-quality", "beijing", "turbine", "appliances")  # no constant was chosen on these
+SENSOR_DATA = ("occupancy", "room-count", "weather", "elec", "ai4i")
+_PAPER_SEEDS = {"italy": 20, "german": 20, "svmguide3": 20, "magic04": 5, "a8a": 5}
 CASES = (
-    Case("italy", "haphazard", 20, 52, 44),
-    Case("german", "haphazard", 20, 261, 252),
-    Case("svmguide3", "haphazard", 20, 260, 237),
-    Case("magic04", "haphazard", 5, 3450, 3200),
-    Case("a8a", "haphazard", 5, 5400, 5280),
-    Case("german", "trapezoid", 20, 258, 250),
-    Case("svmguide3", "trapezoid", 20, 262, 245),
-    Case("magic04", "trapezoid", 5, 4100, 3900),
-    Case("a8a", "trapezoid", 5, 5829, 5750),
-    Case("occupancy", "field", 10, 942, 700),
-    Case("room-count", "field", 10, 1103, 850),
-    Case("weather", "field", 10, 5050, 4700),
-    Case("elec", "field", 10, 8500, 6500),
-    Case("ai4i", "field", 10, 345, 310),
-    Case("italy", "dropped", 20, 90, 60),
-    Case("german", "dropped", 20, 301, 280),
-    Case("svmguide3", "dropped", 20, 285, 270),
+    *(Case(data, "haphazard", seeds) for data, seeds in _PAPER_SEEDS.items()),
+    *(Case(data, "trapezoid", seeds) for data, seeds in _PAPER_SEEDS.items() if data != "italy"),
+    *(Case(data, "field", 10) for data in SENSOR_DATA),
+    *(Case(data, "dropped", 20) for data in ("italy", "german", "svmguide3")),
+    *(Case(data, protocol, 3) for protocol in ("field", "taught") for data in UNSEEN),
+    *(Case(data, "taught", 3) for data in ("occupancy", "room-count")),
 )
 
 
 def rivals(case: Case) -> list[str]:
     names = list(peers.PEERS)
-    extra = {"field": peers.HELD, "dropped": peers.BOTH_ENDS}.get(case.protocol)
-    return names + [name + extra for name in names[2:] if extra]
+    if case.protocol in ("field", "taught"):
+        return [*names, *(name + peers.HELD for name in names[2:]), forest.NAME]
+    return names + [name + peers.BOTH_ENDS for name in names[2:] if case.protocol == "dropped"]
 
 
-def answers(
-    learner: str, stream: Stream, classes: Sequence[str], seed: int, model: str = "hapnet"
-) -> Iterator[Floats | None]:
-    if learner != OURS:
-        return peers.answers(learner, stream, len(classes), seed)
+def predictions(
+    stream: Stream, classes: Sequence[str], seed: int, model: str = "hapnet"
+) -> Iterator[Prediction]:
     sensors = tuple(f"x{at}" for at in range(stream.readings.shape[1]))
     spec = ModelSpec(
         sensors=sensors, classes=tuple(classes), base=sensors[: stream.base], model=model, seed=seed
     )
-    results = Evaluation(spec).run(stream.samples(classes), stream.label_delay)
-    return (prediction.output for _, prediction in results)
+    results = LearningEvaluation(spec).run(stream.samples(classes), stream.label_delay)
+    return (prediction for _, prediction in results)
+
+
+def answers(
+    learner: str, stream: Stream, classes: Sequence[str], seed: int
+) -> Iterator[Floats | None]:
+    if learner == OURS:
+        return (each.output for each in predictions(stream, classes, seed))
+    if learner == forest.NAME:
+        return forest.answers(stream, len(classes), seed)
+    return peers.answers(learner, stream, len(classes), seed)
 
 
 def run(case: Case, learner: str, seed: int, folder: Path) -> dict[str, float]:
     classes = datasets.load(case.data, folder)[2]
     stream = datasets.stream(case.data, folder, case.protocol, seed)
+    if learner != OURS:
+        return score(answers(learner, stream, classes, seed), stream, classes)
     model = "hapnet-pu" if case.protocol == "dropped" else "hapnet"
-    return score(answers(learner, stream, classes, seed, model), stream, classes)
+    given = list(predictions(stream, classes, seed, model))
+    alone = score((each.sensors_output for each in given), stream, classes)["errors"]
+    return score((each.output for each in given), stream, classes) | {"sensors_alone": alone}
+
+
+def repeat_gaps(given: Iterable[Floats | None], classes: int) -> Iterator[Floats]:
+    """For every learner alike, no answer counts as the one before, and at first as even odds."""
+    odds = np.full(classes, 1 / classes, np.float32)
+    for answer in given:
+        odds = odds if answer is None else answer
+        yield odds
 
 
 def score(
     given: Iterable[Floats | None], stream: Stream, classes: Sequence[str]
 ) -> dict[str, float]:
-    """For every learner alike, no answer counts as the first class, at even odds."""
-    scores, unanswered = ClassScores(classes), 0
-    even = np.full(len(classes), 1 / len(classes), np.float32)
-    for sample, answer in zip(stream.samples(classes), given, strict=True):
-        unanswered += answer is None
-        odds = even if answer is None else answer
+    scores, answered = ClassScores(classes), repeat_gaps(given, len(classes))
+    # Until a second class has had its first label, and that has arrived, ours will not answer.
+    taught = stream.targets[stream.labelled]
+    start = np.flatnonzero(stream.labelled)[(taught != taught[0]).argmax()] + stream.label_delay
+    early = 0
+    for row, (sample, odds) in enumerate(zip(stream.samples(classes), answered, strict=True)):
         scores.add(sample.truth, classes[odds.argmax()], odds)
-    summary = {**scores.summary(), "unanswered": unanswered}
+        early += row <= start and classes[odds.argmax()] != sample.truth
+    summary = {**scores.summary(), "early_errors": int(early)}
     return {measure: summary[measure] for measure in MEASURES}

@@ -14,7 +14,7 @@ from benchmarks.hedged import evaluate_hedged
 from benchmarks.paper.tables import Experiment
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.harness.evaluation import Evaluation
+from edge_runtime.harness.evaluation import LearningEvaluation
 from edge_runtime.tasks.classify.scores import ClassScores
 
 Figures = dict[str, float]
@@ -42,7 +42,9 @@ def run(experiment: Experiment, seed: int, folder: Path, progress: Callable[[], 
     samples, scores = stream.samples(classes), ClassScores(classes)
     is_hedged = experiment.model == "hedged"
     for sample, prediction in (
-        evaluate_hedged(samples, spec) if is_hedged else Evaluation(spec).run(samples)
+        evaluate_hedged(samples, spec)
+        if is_hedged
+        else LearningEvaluation(spec, sensors_alone=True).run(samples)
     ):
         scores.add(sample.truth, prediction.answer, prediction.output)
         progress()

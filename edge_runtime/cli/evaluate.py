@@ -1,10 +1,14 @@
-"""`edge-runtime evaluate`: predict each row of a file, then learn its label, and score that."""
+"""`edge-runtime evaluate`: predict each row of a file, then learn its label, and score that.
+
+With --trained, the model that is being served answers instead, and learns nothing.
+"""
 
 import argparse
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,7 +18,7 @@ from edge_runtime.cli.fault_options import add_fault_options, run_with_faults, w
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
 from edge_runtime.config.records import Prediction, Sample
-from edge_runtime.config.settings import ModelConfig
+from edge_runtime.config.settings import Config, ModelConfig
 from edge_runtime.config.spec import MODELS, PRESETS, ModelSpec
 from edge_runtime.config.table import given
 from edge_runtime.datafiles.cells import as_text
@@ -22,8 +26,10 @@ from edge_runtime.datafiles.output import csv_writer, time_cell
 from edge_runtime.datafiles.progress import progress
 from edge_runtime.datafiles.samples import DataFiles
 from edge_runtime.datafiles.selection import required
-from edge_runtime.harness.evaluation import Evaluation
+from edge_runtime.harness.evaluation import Evaluation, LearningEvaluation, TrainedEvaluation
 from edge_runtime.sensing.wording import printable
+from edge_runtime.store.folder import StateFolder
+from edge_runtime.store.loading import require_served
 from edge_runtime.tasks import task_for
 from edge_runtime.tasks.task import Task
 
@@ -35,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("files", metavar="FILE", nargs="+", type=Path, help="CSV files or recordings, in order")
     add("--config", type=Path, help="take the sensors, classes and recipe from this config")
     add("--name", help="which of the config's models, if it has several")
+    add("--trained", action="store_true", help="score the model that the config's gateway serves")
     add("--model", choices=MODELS, help="default: hapnet")
     add("--preset", choices=PRESETS, help="default: edge")
     add("--base", metavar="A,B", action="append", help="sensors that training never hides")
@@ -53,11 +60,15 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--seed must be from 0 to {2**31}.")
     if args.name and not args.config:
         raise InputError("--name picks a model of a config. Add --config.")
-    model = pick_model(load_config(args.config, secrets=False), args.name) if args.config else None
+    config = load_config(args.config, secrets=False) if args.config else None
+    model = pick_model(config, args.name) if config else None
+    trained = _trained(args, config, model) if args.trained else None
     args.seed = (model.spec.seed if model else 0) if args.seed is None else args.seed
     history = file_options.open_from(args, args.files, model, as_live=model is not None)
     file_options.print_columns(history.report())
-    file_options.require_labels(history, args)
+    needs_labels = not (trained and args.predictions)
+    if needs_labels:
+        file_options.require_labels(history, args)
     spec = _spec(args, history, model)
 
     def details() -> dict[str, Any]:
@@ -75,17 +86,31 @@ def run(args: argparse.Namespace) -> int:
                 args.label_delay,
                 sensors=history.sensors,
                 on_prediction=write,
+                trained=trained,
                 extra=details,
             )
-        evaluation = Evaluation(spec)
+        evaluation = trained() if trained else LearningEvaluation(spec)
         samples = progress("scoring", "rows", history.samples(), history.length)
         for sample, prediction in evaluation.run(samples, args.label_delay):
             write(sample, prediction)
-        result = {**evaluation.scores.summary(), **details()}
-        if not result["scored"]:
+        result = {**evaluation.summary(), **details()}
+        if needs_labels and not result["scored"]:
             raise InputError(file_options.no_labelled_frames(history))
     print(json.dumps(result) if args.json else _text(result))
     return 0
+
+
+def _trained(
+    args: argparse.Namespace, config: Config | None, model: ModelConfig | None
+) -> Callable[[], Evaluation]:
+    if config is None or model is None:
+        raise InputError("--trained scores the model of a gateway. Add its --config.")
+    for option in ("model", "preset", "base", "label_delay"):
+        if getattr(args, option):
+            name = f"--{option.replace('_', '-')}"
+            raise InputError(f"{name} is about learning, and --trained learns nothing. Drop one.")
+    served = require_served(StateFolder(config.state_dir).model_for(model), model)
+    return partial(TrainedEvaluation, model, served)
 
 
 def _spec(args: argparse.Namespace, history: DataFiles, model: ModelConfig | None) -> ModelSpec:
@@ -132,19 +157,29 @@ def _prediction_writer(
 
 
 def _text(summary: dict[str, Any]) -> str:
+    rows = f"{summary['rows']:,}, {summary['scored']:,} with a label"
+    lines = [("rows", f"{rows}, {summary['unfamiliar']:,} unfamiliar")]
+    if summary["scored"]:
+        lines += _score_lines(summary)
+    if "state_changes" in summary:
+        lines.append(("changes of state", f"{summary['state_changes']:,}"))
+    return "\n".join(f"{title:<29} {value}" for title, value in lines)
+
+
+def _score_lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
     baselines = summary["baselines"]
-    lines = [
-        ("rows", f"{summary['rows']:,}, {summary['scored']:,} with a label"),
+    beside = [("  always the commonest class", baselines["majority"]["accuracy"])]
+    if "state_changes" not in summary:  # a trained model is given no labels
+        beside.insert(0, ("  from the sensors alone", summary["sensors_alone"]))
+        beside.append(("  always the last label", baselines["last_label"]["accuracy"]))
+    shares = [
+        ("accuracy", summary["accuracy"]),
+        *beside,
+        ("balanced accuracy", summary["balanced_accuracy"]),
+        *((f"  {printable(name)}", recall) for name, recall in summary["recall"].items()),
+    ]
+    return [
         ("errors", f"{summary['errors']:,}, {summary['unanswered']:,} for want of an answer"),
-        ("accuracy", f"{summary['accuracy']:.1%}"),
-        ("  always the commonest class", f"{baselines['majority']['accuracy']:.1%}"),
-        ("  always the last label", f"{baselines['last_label']['accuracy']:.1%}"),
-        ("balanced accuracy", f"{summary['balanced_accuracy']:.1%}"),
-        *(
-            (f"  {printable(name)}", f"{recall:.1%}")
-            for name, recall in summary["recall"].items()
-            if recall is not None
-        ),
+        *((title, f"{share:.1%}") for title, share in shares if share is not None),
         ("log loss", f"{summary['log_loss']:.3f}"),
     ]
-    return "\n".join(f"{title:<29} {value}" for title, value in lines)

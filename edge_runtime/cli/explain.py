@@ -7,7 +7,7 @@ from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.times import format_moment
 from edge_runtime.core.explain import explain
 from edge_runtime.core.join import reach
-from edge_runtime.store.loading import load_newest
+from edge_runtime.store.loading import require_served
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     state, model = open_model(args)
     folder = state.model_for(model)
-    (_, served, objection, _), frames = load_newest(folder, model), folder.frames()
-    if objection:
-        raise InputError(f"{model.name}: {objection}")
-    if served is None:
-        raise InputError(f"{model.name} has learned nothing yet. Send it some labels.")
+    served, frames = require_served(folder, model), folder.frames()
     if args.time is not None:
         stored = frames.nearest(args.time, reach(model))
     else:

@@ -10,6 +10,7 @@ from edge_runtime.config.errors import InputError
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.harness.evaluation import Evaluation
 from edge_runtime.harness.faults import Loss, Scenario, read_scenario
 from edge_runtime.harness.faults.reader import KINDS, MAX_FAULTS, parse_fault
 from edge_runtime.harness.faults.steps import Length
@@ -62,6 +63,7 @@ def run_with_faults(
     *,
     sensors: Sequence[SensorConfig] = (),
     on_prediction: Observer | None = None,
+    trained: Callable[[], Evaluation] | None = None,
     title: str = "",
     extra: Callable[[], Mapping[str, Any]] = dict,
 ) -> int:
@@ -73,7 +75,7 @@ def run_with_faults(
     if args.report:
         _check_target(args.report, args.files)
     sensors = sensors or [SensorConfig(name=name) for name in spec.sensors]
-    report = Study(spec, sensors, samples, label_delay).report(scenario, on_prediction)
+    report = Study(spec, sensors, samples, label_delay, trained).report(scenario, on_prediction)
     report = {**extra(), **report, **verdict(args, report["accuracy"])}
     if args.report:
         title = title or ", ".join(file.name for file in args.files)

@@ -88,7 +88,8 @@ def _quality_lines(quality: dict[str, Any]) -> list[str]:
         majority, last = quality["baselines"]["majority"], quality["baselines"]["last_label"]
         lines.append(
             f"  {quality['accuracy']:.1%} right on the last {quality['labels']} labelled frames "
-            f"(commonest label {majority:.1%}, last label {last:.1%})"
+            f"(sensors alone {quality['sensors_alone']:.1%}, commonest label {majority:.1%}, "
+            f"last label {last:.1%})"
         )
     return lines + [
         f"  {name}: caught {scores['recall']:.0%} of {scores['labels']}"

@@ -17,7 +17,10 @@ from edge_runtime.config.settings import ModelConfig
 from edge_runtime.datafiles.progress import progress
 from edge_runtime.datafiles.samples import DataFiles
 from edge_runtime.gateway.control_socket import ask_gateway
+from edge_runtime.store.fit import measure_fit
 from edge_runtime.store.folder import StateFolder
+
+POOR_FIT = 0.8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +54,7 @@ def run(args: argparse.Namespace) -> int:
 
         with progress("learning", "labels") as bar:
             result |= train(config, model, samples, bar.update, spacing)
+        result |= measure_fit(StateFolder(config.state_dir).model_for(model), model)
         ask_gateway(StateFolder(config.state_dir))  # one that is running takes up the new version
     print(json.dumps(result) if args.json else _text(result))
     return 0
@@ -84,6 +88,21 @@ def _text(result: dict[str, Any]) -> str:
     for key, value in result.items():
         if key == "labelled_frames":
             value = ", ".join(f"{name} {count:,}" for name, count in value.items())
-        if key != "columns" and value is not None:
+        if key not in ("columns", "fit", "reason") and value is not None:
             lines.append(f"{key.replace('_', ' '):<17} {value}")
-    return "\n".join(lines)
+    return "\n".join(lines + _fit_lines(result.get("fit", {}), result.get("reason")))
+
+
+def _fit_lines(fit: dict[str, float | None], reason: str | None) -> list[str]:
+    if not fit:
+        return [f"It gives no answers yet, because {reason}."] if reason else []
+    lines = ["Of the frames that it was taught, it answers rightly:"]
+    width = max(map(len, fit))
+    for name, share in fit.items():
+        lines.append(f"  {name:<{width}}  {'no label yet' if share is None else f'{share:.1%}'}")
+    if any(share is not None and share < POOR_FIT for share in fit.values()):
+        lines.append(
+            f"Under {POOR_FIT:.0%}, either some labels are wrong (check their times and zone), or "
+            "the sensors cannot tell those classes apart."
+        )
+    return [*lines, "New data will be harder: `evaluate --trained` scores it on another file."]

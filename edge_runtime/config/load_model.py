@@ -17,7 +17,7 @@ _PAPER_KEYS = ("blocks", "dropout", "learning_rate", "copies", "recurrent")
 _KEYS = (
     *("task", "classes", "sensors", "model", "preset", "every", "trigger", "seed", "favour_rare"),
     *("label_topic", "label_window", "label_from", "debounce", "max_disk", *_PAPER_KEYS),
-    *("renamed", "dropped"),
+    *("renamed", "dropped", "hold_time"),
 )
 
 
@@ -50,6 +50,7 @@ def load_model(name: str, table: TomlTable) -> ModelConfig:
         label_from=load_label_device(table.table("label_from"), spec.classes)
         if has_device
         else None,
+        hold_time=_hold_times(table.table("hold_time"), spec.classes),
         renamed=_renamed(table.table("renamed"), sensors, spec),
         **given(
             dropped=table.texts("dropped"),
@@ -58,6 +59,13 @@ def load_model(name: str, table: TomlTable) -> ModelConfig:
             max_disk=max_disk,
         ),
     )
+
+
+def _hold_times(table: TomlTable, classes: tuple[str, ...]) -> dict[str, float]:
+    for name in table.values:
+        if name not in classes:
+            table.fail(name, f"is not one of the classes. {suggest(name, classes)}")
+    return {name: table.duration(name) or 0.0 for name in table.values}
 
 
 def _renamed(

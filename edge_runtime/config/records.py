@@ -72,9 +72,15 @@ class Frame(NamedTuple):
 class Prediction(NamedTuple):
     frame: Frame
     answer: Target | None
-    output: Floats | None  # [k] the network's, from which the task made the answer
+    output: Floats | None  # [k] from which the task made the answer
     model_version: int
     reason: str | None = None  # why there is no answer
+    is_unfamiliar: bool = False  # unlike any labelled frame
+    overruled: Floats | None = None  # the network's own output, where a recent label outweighs it
+
+    @property
+    def sensors_output(self) -> Floats | None:
+        return self.output if self.overruled is None else self.overruled
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,6 +69,7 @@ class ModelConfig:
     label_window: float = 24 * 3600.0
     label_from: LabelDevice | None = None
     debounce: int = 3
+    hold_time: Mapping[str, float] = dataclass_field(default_factory=dict)  # seconds, by class
     max_disk: int = 1_000_000_000
     renamed: Mapping[str, str] = dataclass_field(default_factory=dict)  # former name: today's
     dropped: tuple[str, ...] = ()  # former names that have no successor

@@ -19,13 +19,13 @@ class DeviceLabels:
         self._messages = 0
         self._waiting: deque[tuple[float, Label]] = deque()
 
-    def label(self, frame_id: int, now: float) -> bool:
-        """Label a new frame. True if the device has just spoken, which proves the connection."""
-        spoke, value = self._has_spoken(), self.sensor.fresh(now)
+    def label(self, frame_id: int, now: float) -> tuple[bool, str | None]:
+        """Label a new frame. Whether the device has just spoken, which proves the connection."""
+        spoke, value, target = self._has_spoken(), self.sensor.fresh(now), None
         if (spoke or self._holds) and isinstance(value, float | int):
             target = self.sensor.config.categories[int(value)]
             self._waiting.append((now, Label(target, id=frame_id, corrects=False)))
-        return spoke
+        return spoke, target
 
     def release(self, until: float) -> list[Label]:
         labels = []

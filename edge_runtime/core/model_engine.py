@@ -27,7 +27,6 @@ from edge_runtime.sensing.frames import FrameBuilder, count_ticks, row_snapshot
 from edge_runtime.sensing.history import History
 from edge_runtime.tasks import task_for
 
-UNTRAINED = "nothing has been learned yet: send a label"
 NO_EVIDENCE = "no sensor has a fresh reading"
 NOT_FINITE = "the model gave no finite answer for these readings"
 # Seconds for which the newest frame stands for the present: on a timer, if no reading has changed.
@@ -55,7 +54,8 @@ class ModelEngine:
         self.triggers = [
             each for each in self.builder.sensors if each.config.name in config.trigger
         ]
-        self.state = SteadyState(self.task.state_tracker(config.debounce))
+        self.state = SteadyState(self.task.state_tracker(config))
+        self.recent_label = self.task.recent_label()
         self.model: ServedModel | None = None
         self.objection: str | None = None  # why what was learned may not be served
         self.latest: Served | None = None
@@ -64,12 +64,15 @@ class ModelEngine:
         self._history = history(len(config.spec.sensors))
         self._newest = _Newest(0, -math.inf, False)
         self._uptime_offset = 0.0
-        self._last_label: Target | None = None
-        self._last_labelled_id = 0
+        self._saved_state: dict[str, Any] = {}  # from `restore`, for `catch_up`
         self._is_stalled = False
 
     def serve(self, model: ServedModel | None, objection: str | None = None) -> None:
         self.model, self.objection = model, objection
+
+    @property
+    def answering_model(self) -> ServedModel | None:
+        return None if self.model is None or self.model.lack else self.model
 
     def uptime(self, now: float) -> float:
         """Seconds that this model has run, over all restarts."""
@@ -88,15 +91,34 @@ class ModelEngine:
     def predict(self, frame: Frame, has_evidence: bool | None = None) -> Prediction:
         """Changes nothing. `has_evidence` overrides the readings: an empty list is evidence."""
         if self.model is None:
-            return Prediction(frame, None, None, 0, self.objection or UNTRAINED)
+            return Prediction(frame, None, None, 0, self.objection or self.task.lack(()))
+        if self.model.lack:
+            return Prediction(frame, None, None, self.model.version, self.model.lack)
         if has_evidence is None:
             has_evidence = not all(map(math.isnan, frame.inputs.readings))
         if not has_evidence:
             return Prediction(frame, None, None, self.model.version, NO_EVIDENCE)
-        output = self.model.predict(frame.inputs)
+        output, is_unfamiliar = self.model.predict(frame.inputs)
         if (answer := self.task.answer(output)) is None:
             return Prediction(frame, None, None, self.model.version, NOT_FINITE)
-        return Prediction(frame, answer, output, self.model.version)
+        prediction = Prediction(frame, answer, output, self.model.version, None, is_unfamiliar)
+        return self.recent_label.weigh(prediction)
+
+    def answer(self, frame: Frame, has_evidence: bool | None = None) -> Prediction:
+        """Predict a frame of the stream, so that a label for it can be held against the answer."""
+        prediction = self.predict(frame, has_evidence)
+        self.recent_label.note_served(prediction)
+        return prediction
+
+    def sensors_answer(self, prediction: Prediction) -> Target | None:
+        overruled = prediction.overruled
+        return prediction.answer if overruled is None else self.task.answer(overruled)
+
+    def settle(self, prediction: Prediction, has_evidence: bool, now: float) -> list[StateChanged]:
+        """Let a frame's answer act on the state."""
+        before, predict = self.state.value, self.model.predict_values if self.model else None
+        self.state.advance(now, has_evidence, not self.objection)
+        return self._state_change(before, self.state.step(prediction, now, predict))
 
     @contextmanager
     def trial(self) -> Iterator[None]:
@@ -111,29 +133,25 @@ class ModelEngine:
 
     def tick(self, now: float, wall: float) -> list[Event]:
         """Make the frame that the timer or a trigger calls for."""
-        before = self.state.value
         frame = self.frame(snapshot := self.builder.snapshot(now, wall))
         has_evidence = self._snapshot_has_evidence()
-        prediction = self.predict(frame, has_evidence)
-        self.state.advance(now, has_evidence, not self.objection)
-        is_event = self.state.step(
-            prediction, now, self.model.predict_batch if self.model else None
-        )
-        events = [self._served(snapshot, prediction, now), *self._state_change(before, is_event)]
+        prediction = self.answer(frame, has_evidence)
+        changes = self.settle(prediction, has_evidence, now)
+        events = [self._served(snapshot, prediction, now), *changes]
         # A trigger's message came after all that the device sent before it.
-        if (
-            self.device
-            and not self._is_stalled
-            and (self.device.label(frame.id, now) or self.triggers)
-        ):
-            events += self.confirm(now)
+        if self.device and not self._is_stalled:
+            has_spoken, target = self.device.label(frame.id, now)
+            if target is not None and self.latest:
+                events += self.note_label(self.latest.stored, target, now)
+            if has_spoken or self.triggers:
+                events += self.confirm(now)
         return events
 
     def advance(self, now: float) -> list[Event]:
         """Let time pass, so that the state turns unknown even when no frame is made."""
         before = self.state.value
         self.state.advance(now, self._has_evidence(now), not self.objection)
-        return self._state_change(before, is_event=False)
+        return [*self._state_change(before, is_event=False)]
 
     def age_gaps(self, seconds: float) -> None:
         """Let what was learned about the sensors' rhythms fade."""
@@ -175,23 +193,42 @@ class ModelEngine:
                     fault = f"the bare label {label.target!r} {why}, so its frame is unknown."
                     raise LabelRefused("unknown_age", f'{fault} Add a "time".')
                 label = self._for_the_present(label, now, wall, events)
+                if self.latest:
+                    events += self.note_label(self.latest.stored, label.target, now)
         except LabelRefused as refusal:
             return [LabelNotUsed(self.config.name, refusal)]
         return [*events, LabelGiven(self.config.name, label, self.uptime(now), was_bare=was_bare)]
 
-    def note_label(self, frame_id: int, target: Target) -> None:
-        """For the last-label baseline. The model never sees it, so it cannot learn to copy it."""
-        if frame_id >= self._last_labelled_id:
-            self._last_labelled_id, self._last_label = frame_id, target
+    def note_label(self, frame: StoredFrame, target: Target, now: float) -> list[Event]:
+        """Take a label as evidence, once its frame is known. Only the learner teaches it."""
+        self.recent_label.note_label(frame.step, target, frame.sensors_answer)
+        # An older frame than the state waits for is not the present.
+        is_present = self._step - frame.step <= self.config.debounce and self._has_evidence(now)
+        if not is_present or frame.sensors_answer is None or self.recent_label.target != target:
+            return []
+        before, inputs = self.state.value, frame.inputs_for(self.layout)
+        is_event = self.state.follow(target, frame.sensors_answer, inputs, now)
+        return [*self._state_change(before, is_event)]
+
+    def forget_label(self) -> None:
+        """The newest label may have been a mistake."""
+        self.recent_label.forget()
+        self.state.tracker.release()
 
     # Restarts
 
-    def save(self) -> dict[str, Any]:
+    def save(self, now: float = 0.0) -> dict[str, Any]:
         """Plain data. `history` and `gaps` are by input."""
         return {
             "next_id": self.next_id,
             "step": self._step,
             "is_unknown": self.state.is_unknown,
+            "state": {
+                "value": self.state.tracker.state,
+                "sensors": self.spec.sensors,
+                "tracker": self.state.tracker.save(now),
+            },
+            "recent_label": self.recent_label.save(),
             "history": dict(zip(self.spec.sensors, self._history.save(), strict=True)),
             "gaps": {each.config.inputs[0]: each.cadence.saved() for each in self.sensors},
         }
@@ -199,7 +236,9 @@ class ModelEngine:
     def restore(self, saved: dict[str, Any]) -> None:
         """Sensors may have come and gone since `save`."""
         self.state.is_unknown = bool(saved.get("is_unknown"))
-        self._step = int(saved.get("step", 0))
+        self._step, self._saved_state = int(saved.get("step", 0)), saved.get("state", {})
+        if "recent_label" in saved:
+            self.recent_label.restore(saved["recent_label"])
         gaps, history = saved.get("gaps", {}), saved.get("history", {})
         for sensor in self.sensors:
             config = sensor.config
@@ -213,9 +252,14 @@ class ModelEngine:
     ) -> None:
         """Go on from the newest stored frames. Those from the id `unsaved` on came after `save`."""
         newest, previous = frames[-1], frames[0]
-        tracker = self.task.state_tracker(self.config.debounce, newest.state)
+        saved = self._saved_state
+        # A label may have changed it after the newest frame.
+        state = saved.get("value", newest.state) if newest.id < unsaved else newest.state
+        tracker = self.task.state_tracker(self.config, state)
+        if (saved.get("value"), saved.get("sensors")) == (state, list(self.spec.sensors)):
+            tracker.restore(saved["tracker"], now)
         is_unknown = self.state.is_unknown and (newest.id < unsaved or newest.answer is None)
-        self.state = SteadyState(tracker, is_unknown or tracker.state != newest.state)
+        self.state = SteadyState(tracker, is_unknown or tracker.state != state)
         for stored in (each for each in frames if each.origin == SCHEDULED):
             inputs = stored.inputs_for(self.layout)
             if stored.id >= unsaved:
@@ -226,10 +270,12 @@ class ModelEngine:
             if stored.answer is not None and stored.answer == stored.state == tracker.state:
                 tracker.confirm(inputs, now)
             previous = stored
+        has_lost_frames = newest.step + 1 < self._step
         self._step, self._uptime_offset = newest.step + 1, newest.uptime - now
         self.builder.resume(now - max(wall - newest.time, 0))
-        if self.task.encode(newest.last_label) is not None:
-            self._last_label = newest.last_label
+        has_newer_label = newest.id >= unsaved and newest.last_label != self.recent_label.target
+        if has_lost_frames or has_newer_label:  # either way, the newest label's age is unknown
+            self.recent_label.forget()
 
     def keep_readings_of(self, other: "ModelEngine") -> None:
         """After a change of config while connected: no message was missed, so they still hold."""
@@ -261,14 +307,14 @@ class ModelEngine:
                 and age <= TIMER_FRAME_LASTS
                 and np.array_equal(snapshot.readings, latest.snapshot.readings, equal_nan=True)
             ):
-                events.append(self._served(snapshot, self.predict(self.frame(snapshot), True), now))
+                events.append(self._served(snapshot, self.answer(self.frame(snapshot), True), now))
         if not has_evidence:
             fault = f"{NO_EVIDENCE}, so {label.target!r} would teach nothing."
             raise LabelRefused("no_evidence", fault)
         return replace(label, id=self._newest.id)
 
     def _served(self, snapshot: Snapshot, prediction: Prediction, now: float) -> Event:
-        frame, answer, output, version, _ = prediction
+        frame, answer, output, version, *_ = prediction
         stored = StoredFrame(
             frame.id,
             frame.time,
@@ -278,16 +324,17 @@ class ModelEngine:
             0.0 if answer is None or output is None else self.task.confidence(output, answer),
             version,
             self.state.tracker.state,
-            self._last_label,
+            self.recent_label.target,
             self.uptime(now),
             frame.step,
             FOR_LABEL if snapshot.for_label else SCHEDULED,
+            sensors_answer=self.sensors_answer(prediction),
         )
         self.latest = Served(self.config.name, snapshot, prediction, stored, self.builder.missing)
         self._newest = _Newest(frame.id, now, self._snapshot_has_evidence())
         return self.latest
 
-    def _state_change(self, before: Target | None, is_event: bool) -> list[Event]:
+    def _state_change(self, before: Target | None, is_event: bool) -> list[StateChanged]:
         state = self.state.value
         if state is None or (state == before and not is_event):
             return []

@@ -9,7 +9,7 @@ import json
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.network import describe_graph
+from edge_runtime.core.network import UNFAMILIAR, VALUES, describe_graph
 from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.tasks import task_for
 
@@ -40,10 +40,10 @@ def read_metadata(content: bytes) -> tuple[ModelSpec, dict[str, str]]:
         expected = {
             "readings": [spec.adapter.length(count)],
             "history": [count, len(CHANNELS)],
-            "probabilities": [task_for(spec).outputs],
+            VALUES: [task_for(spec).outputs],
         }
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"This ONNX model was not exported by edge-runtime. {REMEDY}") from error
-    if shapes != expected:
+    if shapes not in (expected, expected | {UNFAMILIAR: [1]}):
         raise InputError(f"This model's inputs and outputs do not match its metadata. {REMEDY}")
     return spec, metadata

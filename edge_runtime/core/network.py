@@ -2,6 +2,7 @@
 
 import threading
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -11,7 +12,13 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.tasks import task_for
 
+OUTPUTS = VALUES, UNFAMILIAR = "probabilities", "unfamiliar"
 FATAL_ONLY = 4  # onnxruntime's failures arrive as exceptions; it need not print them as well
+
+
+class Output(NamedTuple):
+    values: Floats  # [k]
+    is_unfamiliar: bool = False  # only the edge preset can tell
 
 
 class Network:
@@ -28,9 +35,9 @@ class Network:
         count, outputs = len(spec.sensors), task_for(spec).outputs
         shapes = [(1, count), (1, count, len(CHANNELS))]
         buffers = Inputs(*(np.full(shape, np.nan, np.float32) for shape in shapes))
-        output = np.empty((1, outputs), np.float32)
+        results = {VALUES: np.empty((1, outputs), np.float32), UNFAMILIAR: np.zeros((1, 1), "f")}
         self._readings, self._history = (buffer[0] for buffer in buffers)
-        self._output: Floats = output[0]
+        self._values, self._unfamiliar = (result[0] for result in results.values())
 
         # With every shape fixed, onnxruntime folds the graph's shape arithmetic away.
         self._session = _open(graph, batch=1, length=count)
@@ -39,7 +46,8 @@ class Network:
         share = onnxruntime.OrtValue.ortvalue_from_numpy
         for name, array in {**buffers._asdict(), **self._weights}.items():
             self._binding.bind_ortvalue_input(name, share(array))
-        self._binding.bind_ortvalue_output("probabilities", share(output))
+        for output in self._session.get_outputs():
+            self._binding.bind_ortvalue_output(output.name, share(results[output.name]))
 
     def load(self, weights: Arrays) -> None:
         """Overwrite every weight in place, or none if they do not fit the graph."""
@@ -50,24 +58,26 @@ class Network:
             for name, array in self._weights.items():
                 array[...] = weights[name]
 
-    def predict(self, inputs: Inputs) -> Floats:
-        """The output [k] for one frame."""
+    def predict(self, inputs: Inputs) -> Output:
         readings, history = inputs
         if len(readings) != len(self._readings):  # a list that does not fit the bound buffers
-            output: Floats = self.predict_batch(stack([inputs]))[0]
-            return output
+            values, *unfamiliar = self._run(stack([inputs]))
+            return Output(values[0], any(each.item() > 0.5 for each in unfamiliar))
         self._readings[:] = self._arrange(readings)
         self._history[:] = history
         self._session.run_with_iobinding(self._binding)
-        return self._output.copy()
+        return Output(self._values.copy(), self._unfamiliar.item() > 0.5)
 
     def predict_batch(self, inputs: Inputs) -> Floats:
-        """The outputs [b, k]."""
+        """The values [b, k]."""
+        return self._run(inputs)[0]
+
+    def _run(self, inputs: Inputs) -> list[Floats]:
         inputs = inputs._replace(readings=self._arrange(inputs.readings))
         with self._weights_lock:
             weights = {name: array.copy() for name, array in self._weights.items()}
-        probabilities: Floats = self._batch_session.run(None, {**inputs._asdict(), **weights})[0]
-        return probabilities
+        results: list[Floats] = self._batch_session.run(None, {**inputs._asdict(), **weights})
+        return results
 
     @cached_property
     def _batch_session(self) -> onnxruntime.InferenceSession:

@@ -36,9 +36,9 @@ def find_objection(
     return None
 
 
-def is_still_useful(spec: ModelSpec, learned: ModelSpec, taught: Collection[Target]) -> bool:
-    """False once so much was dropped that the model would only repeat one answer."""
-    return task_for(spec).can_answer(taught) and not set(spec.sensors).isdisjoint(learned.sensors)
+def is_still_useful(spec: ModelSpec, learned: ModelSpec) -> bool:
+    """False once all its sensors were dropped, so that it would only repeat one answer."""
+    return not set(spec.sensors).isdisjoint(learned.sensors)
 
 
 def _owner(input_name: str) -> str:

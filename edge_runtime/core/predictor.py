@@ -1,5 +1,6 @@
 """An exported model in a user's own program. No torch."""
 
+import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -24,7 +25,7 @@ class Classifier(ABC):
     """The four ways to ask, which `Predictor` and `Learner` share.
 
     Rows are frames in time order, `every` seconds apart. As in the gateway, there is no answer
-    before anything has been learned, or from hapnet when every sensor is missing.
+    before two classes have been taught, or from hapnet when every sensor is missing.
     """
 
     _engine: ModelEngine
@@ -34,6 +35,7 @@ class Classifier(ABC):
         if not 0 < every < math.inf:
             raise InputError(f"every = {every!r}: give the seconds between rows, above 0.")
         self.every = every
+        self.unfamiliar = False  # whether the last row asked about is unlike any labelled one
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -76,7 +78,9 @@ class Classifier(ABC):
         frame = self._next_frame(readings[: len(self.sensors)])
         # A list may be longer than any that the model was trained on.
         frame = frame._replace(inputs=frame.inputs._replace(readings=readings))
-        return self._engine.predict(frame, self._engine.spec.adapter.takes_lists or None).output
+        prediction = self._engine.predict(frame, self._engine.spec.adapter.takes_lists or None)
+        self.unfamiliar = prediction.is_unfamiliar
+        return prediction.output
 
     def _next_frame(self, readings: Floats) -> Frame:
         time = self._engine.next_id * self.every
@@ -95,7 +99,9 @@ class Predictor(Classifier):
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         super().__init__(float(self.metadata.get("every", 1.0)) if every is None else every)
-        self._model = ServedModel(Network(graph, self._spec, {}), self._spec, self._spec, version=1)
+        spec = self._spec
+        taught = json.loads(self.metadata.get("taught", "null")) or spec.classes
+        self._model = ServedModel(Network(graph, spec, {}), spec, spec, 1, taught)
         self._reader = RowReader(self._spec)
         self.reset()
 

@@ -1,7 +1,7 @@
 """The state that is published: the task's steady answer, or "unknown" when nothing backs it."""
 
-from edge_runtime.config.records import Prediction, Target
-from edge_runtime.tasks.task import PredictBatch, StateTracker
+from edge_runtime.config.records import Inputs, Prediction, Target
+from edge_runtime.tasks.task import Predict, StateTracker
 
 UNKNOWN = "unknown"
 PATIENCE = 30.0  # seconds without evidence; a broker's restart should not show in automations
@@ -19,7 +19,7 @@ class SteadyState:
     def value(self) -> Target | None:
         return UNKNOWN if self.is_unknown else self.tracker.state
 
-    def step(self, prediction: Prediction, now: float, predict: PredictBatch | None) -> bool:
+    def step(self, prediction: Prediction, now: float, predict: Predict | None) -> bool:
         """True for a change that is an event: from one known state to another."""
         before = self.tracker.state
         changed = self.tracker.step(prediction, now, predict)
@@ -29,6 +29,12 @@ class SteadyState:
         elif self._unanswered_since is None:
             self._unanswered_since = now
         return changed and before is not None
+
+    def follow(self, label: Target, sensors_answer: Target, inputs: Inputs, now: float) -> bool:
+        """Take a label for the present. True for a change that is an event."""
+        before, self.is_unknown = self.tracker.state, False
+        self.tracker.follow(label, sensors_answer, inputs, now)
+        return before not in (None, label)
 
     def advance(self, now: float, has_evidence: bool, may_answer: bool) -> None:
         if has_evidence or self._evidence_at is None:

@@ -30,6 +30,7 @@ class StoredFrame(NamedTuple):
     step: int = 0
     origin: str = SCHEDULED
     place: str = ""
+    sensors_answer: Target | None = None  # `answer`, unless a recent label outweighed it
 
     @property
     def inputs(self) -> Inputs:

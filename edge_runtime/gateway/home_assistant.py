@@ -117,7 +117,9 @@ class Device:
     def _is_available(self) -> bool:
         """A model that lacks only labels keeps its buttons, or it could never get any."""
         engine = self._model.engine
-        awaits_labels = not (engine.model or engine.objection or engine.state.lacks_evidence)
+        awaits_labels = not (
+            engine.answering_model or engine.objection or engine.state.lacks_evidence
+        )
         return awaits_labels or not engine.state.is_unknown
 
     def _readings(self, now: float) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.events import LabelGiven
+from edge_runtime.core.stored_frame import StoredFrame
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.label_writer import Joined, LabelWriter
@@ -31,7 +32,7 @@ class Owner(Protocol):
 
     def flush_frames(self) -> bool: ...
 
-    def note_stored(self, given: LabelGiven, newest_id: int) -> None: ...
+    def note_stored(self, given: LabelGiven, newest: StoredFrame | None) -> None: ...
 
 
 class LabelQueue:
@@ -169,7 +170,7 @@ class LabelQueue:
             self._unjudged += outcome.changed
             self.changes += 1
             self._problems.clear("label file", self._name)
-            self._owner.note_stored(given, outcome.newest_id)
+            self._owner.note_stored(given, outcome.newest)
         if done:
             done(outcome)
 

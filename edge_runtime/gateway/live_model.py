@@ -125,12 +125,13 @@ class LiveModel:
             self._store(None)
         return not self.writer.behind
 
-    def note_stored(self, given: LabelGiven, newest_id: int) -> None:
-        self.engine.note_label(newest_id, given.label.target)
+    def note_stored(self, given: LabelGiven, newest: StoredFrame | None) -> None:
+        if newest and not (given.from_device or given.was_bare):  # the engine has had those
+            self.handle(self.engine.note_label(newest, given.label.target, time.monotonic()))
         self._on_labels(self)
 
     def runtime_state(self) -> dict[str, Any]:
-        return self.engine.save() | self.labels.save()
+        return self.engine.save(time.monotonic()) | self.labels.save()
 
     def _resumed_engine(self) -> ModelEngine:
         frames, now, wall = self.folder.frames(), time.monotonic(), time.time()
@@ -164,6 +165,8 @@ class LiveModel:
         }
         if prediction.reason:
             message["reason"] = prediction.reason
+        else:
+            message["unfamiliar"] = prediction.is_unfamiliar
         if served.stored.origin == FOR_LABEL:
             message["for_label"] = True
         self.topics.publish(self._prediction_topic, orjson.dumps(message))

@@ -11,6 +11,7 @@ class LiveVersions:
     def __init__(self, folder: ModelFolder, engine: ModelEngine) -> None:
         self.number = 0
         self.cursor = 0
+        self.is_outdated = False  # the learner should make a model of today's design in its place
         self._folder, self._engine = folder, engine
         self._in_use: object = None
         self._seen: list[int] | None = None
@@ -37,8 +38,12 @@ class LiveVersions:
             return
         version, engine = loaded.version, self._engine
         if loaded.fits_in_use and engine.model is not None:
-            engine.model.load(version.weights, version.number)
+            engine.model.load(version.weights, version.number, version.targets)
         else:
             engine.serve(loaded.model, loaded.objection)
+        if version.origin == "rollback" and self.number:  # the last label may be what was undone
+            engine.forget_label()
         self._in_use = graph_key(version) if engine.model else None
+        # One that was imported or rolled back to was chosen as it is.
+        self.is_outdated = version.is_outdated and version.origin == "learned"
         self.number, self.cursor = version.number, version.cursor_for(engine.spec)

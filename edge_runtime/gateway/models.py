@@ -157,7 +157,7 @@ class RunningModels:
             self._learn_if_needed(model)
 
     def _learn_if_needed(self, model: LiveModel) -> None:
-        if model.has_labels_to_learn:
+        if model.has_labels_to_learn or (model.versions.is_outdated and self.supervisor.can_learn):
             self._learn(model)
 
     def _learn(self, model: LiveModel) -> None:

@@ -48,6 +48,10 @@ class Supervisor:
         self._wanted = asyncio.Event()
         self._process: asyncio.subprocess.Process | None = None
 
+    @property
+    def can_learn(self) -> bool:
+        return self._state not in ("not installed", "disabled")
+
     def status(self) -> dict[str, Any]:
         return {
             "state": self._state,
@@ -64,7 +68,7 @@ class Supervisor:
         if self._state == "not installed":
             advice = "Labels are stored; install the `learn` extra, or `train` elsewhere."
             self._problems.report("learner", f"torch is not installed. {advice}")
-        elif self._state != "disabled":
+        elif self.can_learn:
             self._models[model.name], self._to_wake[model.name] = model, None
             self._wanted.set()
             self._pass_on_names()

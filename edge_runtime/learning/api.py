@@ -29,6 +29,7 @@ from edge_runtime.core.rows import (
     pad_missing,
 )
 from edge_runtime.learning.export import export_file
+from edge_runtime.learning.frame_sample import FrameSample
 from edge_runtime.learning.online import OnlineModel
 from edge_runtime.learning.replay_restore import REPLAYED
 from edge_runtime.learning.schedule import Example, to_examples
@@ -79,7 +80,7 @@ class Learner(Classifier):
         self._fixed_classes, self._fixed_sensors = bool(labels), bool(names)
         self._labels: dict[str, Hashable] = {}  # the caller's own value for each class name
         self._recent: deque[Example] = deque(maxlen=REPLAYED)
-        self._taught: dict[str, None] = {}
+        self._sample = FrameSample()
         self._model: OnlineModel | None = None
         self._engine = ModelEngine(ModelConfig.for_rows(_empty_spec(settings)))
         self._reader = RowReader(self._engine.spec, warn_of_unknown=False)
@@ -97,7 +98,9 @@ class Learner(Classifier):
             raise InputError(f"{len(rows)} rows, but {len(labels)} labels. Use None for no label.")
         table, names = self._admit(rows, labels)
         for readings, name in zip(table, names, strict=True):
-            self._learn(self._next_frame(readings), name)
+            frame = self._observe(readings)
+            if name is not None and self._model is not None:
+                self._recent.append(self._model.learn(frame, name))
         self._flush()
         return self
 
@@ -106,24 +109,30 @@ class Learner(Classifier):
         """Learn the stream's next row, or an earlier one that `observe` returned."""
         if isinstance(row, Frame):
             _, (name,) = self._admit([], [label])
-            self._learn(row._replace(inputs=_widen(row.inputs, self._engine.spec)), name)
+            frame = row._replace(inputs=_widen(row.inputs, self._engine.spec))
+            prediction = self._engine.predict(frame)
         else:
             (readings,), (name,) = self._admit([row], [label])
-            self._learn(self._next_frame(readings), name)
+            prediction = self._engine.answer(self._observe(readings))
+        if name is not None and self._model is not None:
+            self._recent.append(self._model.teach(prediction, name))
 
     def observe(self, row: Row) -> Frame:
         """Take the stream's next row without a label. Give the result to `update` if one comes."""
         (readings,), _ = self._admit([row], [])
-        return self._next_frame(readings)
+        frame = self._observe(readings)
+        if self._engine.recent_label.target is not None:  # its label may be held against it
+            self._engine.answer(frame)
+        return frame
 
     @_one_thread()
     def export(self, path: str | PathLike[str]) -> None:
         """Write one ONNX file, for `Predictor`, `edge-runtime import` or plain onnxruntime."""
-        if self._model is None or not self._recent or len(self._labels) < 2:
+        if self._model is None or len(self._model.taught) < 2:
             raise InputError("There is nothing to export yet. Teach two classes or more first.")
         self._flush()
         trainer = self._model.trainer
-        metadata = resume_metadata(trainer.spec, trainer.shared_state(), self._taught)
+        metadata = resume_metadata(trainer.spec, trainer.shared_state(), self._model.taught)
         write_whole(Path(path), export_file(trainer, metadata | {"every": str(self.every)}))
 
     def _recent_examples(self, spec: ModelSpec) -> Examples:
@@ -135,10 +144,10 @@ class Learner(Classifier):
         with self._engine.trial():
             return super()._answers(rows)
 
-    def _learn(self, frame: Frame, name: str | None) -> None:
-        if name is not None and self._model is not None:
-            self._recent.append(self._model.learn(frame, name))
-            self._taught[name] = None
+    def _observe(self, readings: Floats) -> Frame:
+        frame = self._next_frame(readings)
+        self._sample.add(frame.inputs)
+        return frame
 
     def _flush(self) -> None:
         if self._model is not None:
@@ -194,11 +203,13 @@ class Learner(Classifier):
         before = self._engine
         engine = ModelEngine(ModelConfig.for_rows(spec), before.next_id)
         engine.restore(before.save())
+        self._sample.frames = [_widen(each, spec) for each in self._sample.frames]
         if spec.sensors and spec.classes:
-            model = OnlineModel(spec, engine)
+            model = OnlineModel(spec, engine, self._sample)
             if self._model is not None and self._recent:
                 model.trainer.restore(before.spec, self._model.trainer.state())
                 model.trainer.remember(self._recent_examples(spec))
+                model.taught |= self._model.taught
                 model.serve_weights()
             self._model = model
         self._engine, self._labels = engine, labels

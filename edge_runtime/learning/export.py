@@ -14,15 +14,18 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
 from edge_runtime import __version__
-from edge_runtime.config.records import Arrays, Inputs
+from edge_runtime.config.records import Arrays, Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.model_file import with_checksum
+from edge_runtime.core.network import OUTPUTS
 from edge_runtime.sensing.history import CHANNELS
-from edge_runtime.tasks import task_for
 
 OPSET = 17  # the first with LayerNormalization as one operator
 TOLERANCE = 1e-4  # between torch's probabilities and the file's
-OUTPUT = "probabilities"
+OUTPUT_DESCRIPTIONS = (
+    "[batch, classes], in the order of the metadata `classes`.",
+    "[batch, 1], from 0 to 1. Above 0.5, the frame is unlike any that was labelled.",
+)
 
 
 class Exportable(Protocol):
@@ -61,7 +64,8 @@ def export_file(trainer: Exportable, extra_metadata: Mapping[str, str]) -> bytes
     descriptions = _describe_inputs(spec)
     for declared in model.graph.input:
         declared.doc_string = descriptions[declared.name]
-    model.graph.output[0].doc_string = "[batch, classes], in the order of the metadata `classes`."
+    for output, description in zip(model.graph.output, OUTPUT_DESCRIPTIONS, strict=False):
+        output.doc_string = description
     model.producer_name, model.producer_version = "edge-runtime", __version__
     described = {
         "sensors": spec.sensors,
@@ -104,13 +108,24 @@ def _example(spec: ModelSpec, rows: int, missing: float) -> Inputs:
     return Inputs(spec.adapter.arrange(readings), history)
 
 
+def _run(module: nn.Module, inputs: Inputs) -> list[Floats]:
+    """A module gives the first of `OUTPUTS`, or all of them."""
+    with torch.no_grad():
+        results = module(*map(torch.from_numpy, inputs))
+    return [each.numpy() for each in (results if isinstance(results, tuple) else [results])]
+
+
 def _trace(module: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
     """The module's operators. Weights are referred to by name, but not yet declared."""
     shapes = _shapes(spec)
-    outputs: list[str | int] = ["batch", task_for(spec).outputs]
+    example = _example(spec, rows=3, missing=0.3)
+    outputs: dict[str, list[str | int]] = {
+        name: ["batch", result.shape[1]]
+        for name, result in zip(OUTPUTS, _run(module, example), strict=False)
+    }
     free_axes = {
         name: {axis: size for axis, size in enumerate(shape) if isinstance(size, str)}
-        for name, shape in {**shapes, OUTPUT: outputs}.items()
+        for name, shape in (shapes | outputs).items()
     }
     buffer = io.BytesIO()
     # The tracing exporter is deprecated, but it is many times quicker than the dynamo one, needs
@@ -119,14 +134,14 @@ def _trace(module: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
         warnings.simplefilter("ignore")
         torch.onnx.export(
             module,
-            tuple(map(torch.from_numpy, _example(spec, rows=3, missing=0.3))),
+            tuple(map(torch.from_numpy, example)),
             buffer,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=OPSET,
             do_constant_folding=False,
             keep_initializers_as_inputs=True,
             input_names=list(shapes),
-            output_names=[OUTPUT],
+            output_names=list(outputs),
             dynamic_axes=free_axes,
         )
     model = onnx.load_from_string(buffer.getvalue())
@@ -134,7 +149,7 @@ def _trace(module: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
     # The exporter drops inputs that a module ignores; callers get the same two from every model.
     del graph.initializer[:], graph.input[:], graph.output[:]
     graph.input.extend(_floats(name, shape) for name, shape in shapes.items())
-    graph.output.append(_floats(OUTPUT, outputs))
+    graph.output.extend(_floats(name, shape) for name, shape in outputs.items())
     return model
 
 
@@ -181,9 +196,8 @@ def _check_against_torch(content: bytes, module: nn.Module, spec: ModelSpec) -> 
         # Other batch sizes than the traced one, since a trace can freeze a shape without a word.
         for rows, missing in ((1, 0.0), (8, 0.4), (2, 1.0)):
             inputs = _example(spec, rows, missing)
-            with torch.no_grad():
-                expected = module(*map(torch.from_numpy, inputs)).numpy()
-            gap = np.abs(session.run(None, inputs._asdict())[0] - expected).max()
+            given, expected = session.run(None, inputs._asdict()), _run(module, inputs)
+            gap = np.abs(np.hstack(given) - np.hstack(expected)).max()
             if not gap <= TOLERANCE:
                 raise RuntimeError(f"The exported model differs from torch by {gap:.2g}.")
     finally:

@@ -7,19 +7,32 @@ from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.core.network import Network
 from edge_runtime.core.served import ServedModel
 from edge_runtime.learning.export import export_graph
+from edge_runtime.learning.frame_sample import FrameSample
 from edge_runtime.learning.schedule import Example, Schedule
 from edge_runtime.learning.trainer import build_trainer
 
 
 class OnlineModel:
-    def __init__(self, spec: ModelSpec, engine: ModelEngine | None = None) -> None:
+    def __init__(
+        self, spec: ModelSpec, engine: ModelEngine | None = None, sample: FrameSample | None = None
+    ) -> None:
         self.spec = spec
         self.trainer = build_trainer(spec)
         self.engine = engine or ModelEngine(ModelConfig.for_rows(spec))
-        self._schedule = Schedule(self.trainer)
+        self._sample = sample or FrameSample()
+        self._schedule = Schedule(self.trainer, self._sample)
+        self.taught = self._schedule.taught
 
     def predict(self, snapshot: Snapshot) -> Prediction:
-        return self.engine.predict(self.engine.frame(snapshot))
+        frame = self.engine.frame(snapshot)
+        self._sample.add(frame.inputs)
+        return self.engine.answer(frame)
+
+    def teach(self, prediction: Prediction, target: Target, weight: float = 1.0) -> Example:
+        """As in a gateway, a label for a served frame is evidence as well as a lesson."""
+        engine, frame = self.engine, prediction.frame
+        engine.recent_label.note_label(frame.step, target, engine.sensors_answer(prediction))
+        return self.learn(frame, target, weight)
 
     def learn(self, frame: Frame, target: Target, weight: float = 1.0) -> Example:
         encoded = self.engine.task.encode(target)
@@ -39,6 +52,6 @@ class OnlineModel:
         if model is None:
             graph = export_graph(self.trainer.served, self.spec)
             network = Network(graph, self.spec, self.trainer.weights())
-            self.engine.serve(ServedModel(network, self.spec, self.spec, version=1))
+            self.engine.serve(ServedModel(network, self.spec, self.spec, 1, self.taught))
         else:
-            model.load(self.trainer.weights(), model.version + 1)
+            model.load(self.trainer.weights(), model.version + 1, self.taught)

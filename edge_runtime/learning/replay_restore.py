@@ -3,15 +3,20 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from edge_runtime.config.layout import FrameLayout, RearrangeInputs
-from edge_runtime.config.records import Examples, Inputs
+from edge_runtime.config.records import Inputs
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.served import ServedModel
 from edge_runtime.core.stored_frame import Labelled
-from edge_runtime.learning.schedule import Example, to_examples
-from edge_runtime.learning.trainer import Trainer, build_trainer
+from edge_runtime.learning.frame_sample import SampleFrames
+from edge_runtime.learning.schedule import Example, Schedule, to_examples
+from edge_runtime.learning.trainer import build_trainer
 from edge_runtime.store import format1
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.labels import LabelStore
+from edge_runtime.store.loading import open_network
 from edge_runtime.store.versions import Version
 from edge_runtime.tasks import task_for
 
@@ -20,33 +25,42 @@ _COLUMNS = ("readings", "history", "targets", "weights")
 
 
 class Restored(NamedTuple):
-    trainer: Trainer
-    inherited: str | None  # the file of made-up frames that still serves...
-    made_up: Version | None  # ...or new ones, to be stored with the next version
-    inherited_at: int
+    schedule: Schedule  # with the trainer, and what it was taught
+    inherited: str | None = None  # the file of made-up frames that still serves...
+    made_up: Version | None = None  # ...or new ones, to be stored with the next version
+    inherited_at: int = 0
 
 
 def restore_trainer(
-    folder: ModelFolder, labels: LabelStore, version: Version, spec: ModelSpec
+    folder: ModelFolder, labels: LabelStore, version: Version, spec: ModelSpec, recent: SampleFrames
 ) -> Restored:
-    trainer = build_trainer(spec)
-    trainer.restore(version.spec, format1.upgrade_trainer_state(version.state, labels.number_of))
+    """A version of an earlier design gives a new trainer, which has learned its labels."""
+    trainer, state = build_trainer(spec), version.state
+    if version.is_outdated:
+        state = format1.summary_of_edge_state(state, len(version.spec.sensors))
+    trainer.restore(version.spec, state)
     own = labels.for_replay(version.cursor, REPLAYED)
     frames = folder.versions.inherited(version)
-    restored = Restored(trainer, version.inherited, None, version.inherited_at)
+    schedule = Schedule(trainer, recent)
+    restored = Restored(schedule, version.inherited, None, version.inherited_at)
     if not labels.holds_all_of(version.labels_id) or (version.inherited and not frames):
         known = sum(row.weight for row in own) if version.labels_id else 0.0
-        examples = trainer.make_up_examples(known)
-        frames = _as_version(examples, spec) if examples else None
-        restored = Restored(trainer, None, frames, version.cursor)
-    inherited = list(_inherited_examples(frames, labels, spec)) if frames else []
+        made_up = trainer.make_up_frames(known)
+        frames = _labelled_by(version, *made_up, spec) if made_up else None
+        restored = Restored(schedule, None, frames, version.cursor)
     remembered = [
         *as_examples((row for row in own if row.seq <= restored.inherited_at), spec),
-        *inherited,
+        *(_inherited_examples(frames, labels, spec) if frames else []),
         *as_examples((row for row in own if row.seq > restored.inherited_at), spec),
     ]
+    if version.is_outdated:
+        for example in remembered:
+            schedule.add(example)
+        schedule.flush()
+        return restored
+    schedule.taught |= {name: None for name in version.targets if name in spec.classes}
     if remembered:
-        trainer.remember(to_examples(remembered), sum(each.weight for each in inherited))
+        trainer.remember(to_examples(remembered))
     return restored
 
 
@@ -58,8 +72,12 @@ def as_examples(rows: Iterable[Labelled], spec: ModelSpec) -> Iterator[Example]:
             yield Example(number, frame.inputs_for(layout), encoded, weight, frame.step)
 
 
-def _as_version(examples: Examples, spec: ModelSpec) -> Version:
-    columns: list[Any] = [*examples.inputs, examples.targets, examples.weights]
+def _labelled_by(version: Version, inputs: Inputs, weight: float, spec: ModelSpec) -> Version:
+    model = ServedModel(open_network(version), version.spec, spec, version.number, ())
+    task = task_for(spec)
+    answers = [task.answer(model.predict_values(Inputs(*row))) for row in zip(*inputs, strict=True)]
+    targets = np.array(list(map(task.encode, answers)))
+    columns: list[Any] = [*inputs, targets, np.full(len(targets), weight, np.float32)]
     return Version(spec=spec, state=dict(zip(_COLUMNS, columns, strict=True)))
 
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_runtime.config.records import Examples, Inputs, stack
+from edge_runtime.config.records import Examples, Inputs, Target, stack
+from edge_runtime.learning.frame_sample import SampleFrames
 from edge_runtime.learning.trainer import Trainer
 
 
@@ -28,19 +29,24 @@ def to_examples(rows: list[Example]) -> Examples:
 
 
 class Schedule:
-    def __init__(self, trainer: Trainer) -> None:
-        self.trainer = trainer
+    def __init__(self, trainer: Trainer, recent: SampleFrames) -> None:
+        self.trainer, self._recent = trainer, recent
         self.waiting: list[Example] = []
+        self.taught: dict[Target, None] = {}  # the classes that the trainer has had labels of
 
     def add(self, example: Example) -> bool:
         """True when this label completed an update."""
         self.waiting.append(example)
+        classes = self.trainer.spec.classes
+        if classes and (name := classes[int(example.target)]) not in self.taught:
+            self.taught[name] = None
+            return self.flush()  # a class that cannot be answered yet must not wait
         return len(self.waiting) >= self.trainer.due() and self.flush()
 
     def flush(self) -> bool:
         """Learn the labels that are waiting, however few. True when there were any."""
         if not self.waiting:
             return False
-        self.trainer.update(to_examples(self.waiting))
+        self.trainer.update(to_examples(self.waiting), self._recent)
         self.waiting = []
         return True

@@ -4,8 +4,9 @@ from typing import Protocol
 
 from torch import nn
 
-from edge_runtime.config.records import Arrays, Examples
+from edge_runtime.config.records import Arrays, Examples, Inputs
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.learning.frame_sample import SampleFrames
 
 
 class Trainer(Protocol):
@@ -18,14 +19,14 @@ class Trainer(Protocol):
     def due(self) -> int:
         """How many new labels the next update takes. Depends on the label count alone."""
 
-    def update(self, examples: Examples) -> None:
+    def update(self, examples: Examples, recent: SampleFrames) -> None:
         """Learn new labels: `due()` of them, or fewer when labels pause."""
 
-    def remember(self, examples: Examples, made_up: float = 0.0) -> None:
-        """Refill the replay memory after a restart. `made_up` of their weight is of no label."""
+    def remember(self, examples: Examples) -> None:
+        """Refill the replay memory after a restart."""
 
-    def make_up_examples(self, known: float) -> Examples | None:
-        """After `restore`: frames, labelled by the model itself, to rehearse in place of labels.
+    def make_up_frames(self, known: float) -> tuple[Inputs, float] | None:
+        """After `restore`: frames to rehearse in place of labels, and what each weighs.
 
         `known` is the weight of the learned labels that are still at hand.
         """

@@ -10,6 +10,7 @@ from edge_runtime.config.settings import Config, ModelConfig
 from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.core.stored_frame import FILE, Labelled, StoredFrame, pack
 from edge_runtime.learning.export import export_file, export_graph
+from edge_runtime.learning.frame_sample import FrameSample, served_frames
 from edge_runtime.learning.replay_restore import restore_trainer
 from edge_runtime.learning.trainer import Trainer, build_trainer
 from edge_runtime.learning.training_session import TrainingSession
@@ -36,9 +37,12 @@ def train(
     require_fit(folder, model)
     state.prepare()
     folder.save_names()
-    rows = _labelled_frames(samples, model)
+    sample, served = FrameSample(), served_frames(folder, model.spec)
+    rows = _labelled_frames(samples, model, sample)
     with folder.sound_labels() as labels:
-        session = TrainingSession(folder, model.spec, model.max_disk, export_trainer)
+        session = TrainingSession(
+            folder, model.spec, model.max_disk, export_trainer, lambda: sample() or served()
+        )
         with labels.transaction():
             labels.number_after(session.cursor)
         from_files = FileLabels(labels, folder.frames(), spacing)
@@ -65,9 +69,9 @@ def export_version(folder: ModelFolder, version: Version | None, model: ModelCon
         return export_file(build_trainer(model.spec), period)
     spec = model.spec if version.resumes(model.spec) else version.spec
     with folder.labels() as labels:
-        trainer = restore_trainer(folder, labels, version, spec).trainer
+        schedule = restore_trainer(folder, labels, version, spec, served_frames(folder, spec))[0]
         last = labels.newest_served(version.cursor)
-    taught = [name for name in version.targets if name in spec.classes]
+    trainer, taught = schedule.trainer, schedule.taught
     return export_file(
         trainer, resume_metadata(spec, trainer.shared_state(), taught, last) | period
     )
@@ -77,12 +81,15 @@ def export_trainer(trainer: Trainer) -> bytes:
     return export_graph(trainer.served, trainer.spec)
 
 
-def _labelled_frames(samples: Iterable[Sample], model: ModelConfig) -> Iterator[FileRow]:
+def _labelled_frames(
+    samples: Iterable[Sample], model: ModelConfig, sample: FrameSample
+) -> Iterator[FileRow]:
     engine = ModelEngine(model)
     settings = repr((model.sensors, model.every, model.trigger))
     reading = hashlib.sha256(settings.encode()).hexdigest()[:6]
     for snapshot, _, label, weight, file_digest, frame_id in samples:
         _, time, inputs, step = engine.frame(snapshot)
+        sample.add(inputs)
         if label is not None:
             frame = StoredFrame(0, time, engine.layout, pack(inputs), step=step, origin=FILE)
             yield FileRow(Labelled(frame, label, weight, f"{file_digest}:{reading}"), frame_id)

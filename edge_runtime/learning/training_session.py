@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from edge_runtime import __version__
-from edge_runtime.config.records import Target
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.learning.frame_sample import SampleFrames, served_frames
 from edge_runtime.learning.replay_restore import Restored, as_examples, restore_trainer
 from edge_runtime.learning.schedule import Schedule
 from edge_runtime.learning.trainer import Trainer, build_trainer
@@ -26,7 +26,7 @@ class TrainingSession:
     _read: int  # ...and in the schedule
     _schedule: Schedule
     _restored: Restored
-    _taught: dict[Target, None]
+    _is_relearned: bool  # in place of a version of an earlier design
     _graph: bytes
     _labels_id: str
 
@@ -36,7 +36,10 @@ class TrainingSession:
         spec: ModelSpec,
         max_disk: int,
         export: Callable[[Trainer], bytes],
+        recent: SampleFrames | None = None,
     ) -> None:
+        """`recent` gives unlabelled frames. By default they are those that the gateway served."""
+        self._recent = recent or served_frames(folder, spec)
         self._folder, self._spec, self._export = folder, spec, export
         self._task = task_for(spec)
         self._max_bytes = int(max_disk * VERSIONS_SHARE)
@@ -46,12 +49,12 @@ class TrainingSession:
     @property
     def unsaved(self) -> bool:
         """Whether an update has been made that no version holds yet."""
-        return self._learned > self.cursor
+        return self._learned > self.cursor or self._is_relearned
 
     @property
     def unfinished(self) -> bool:
         """Whether any label that was read is not yet in a version."""
-        return self._read > self.cursor
+        return self._read > self.cursor or self._is_relearned
 
     def learn_pending(self) -> int:
         """Learn some of the new labels, on the trainer's schedule. Returns how many were read."""
@@ -61,8 +64,6 @@ class TrainingSession:
             rows = list(labels.after(self._read, READ_AT_ONCE))
         usable = [row for row in rows if self._task.encode(row.target) is not None]
         for row, example in zip(usable, as_examples(usable, self._spec), strict=True):
-            if self._spec.classes:
-                self._taught[row.target] = None
             if self._schedule.add(example):
                 self._learned, self._has_learned = row.seq, True
         self._read = rows[-1].seq if rows else self._read
@@ -75,11 +76,12 @@ class TrainingSession:
 
     def save(self) -> bool:
         """False if an import or a rollback came first. That wins, and the session starts over."""
-        trainer, inherited, made_up, inherited_at = self._restored
+        schedule, inherited, made_up, inherited_at = self._restored
+        trainer = schedule.trainer
         version = Version(
             spec=self._spec,
             cursor=self._learned,
-            taught=tuple(self._taught),
+            taught=tuple(schedule.taught),
             labels_id=self._labels_id,
             inherited=inherited,
             inherited_at=inherited_at,
@@ -95,8 +97,8 @@ class TrainingSession:
             with self._folder.labels() as labels:
                 self._resume(labels)
             return False
-        self.number, self.cursor = version.number, self._learned
-        self._restored = Restored(trainer, version.inherited, None, inherited_at)
+        self.number, self.cursor, self._is_relearned = version.number, self._learned, False
+        self._restored = Restored(schedule, version.inherited, None, inherited_at)
         self._folder.versions.prune(self._max_bytes)
         return True
 
@@ -106,13 +108,12 @@ class TrainingSession:
         version = self._folder.versions.newest(repair=True) or Version(spec=spec)
         self._has_learned = version.resumes(spec)
         self._read = self._learned = self.cursor = version.cursor_for(spec)
-        self._taught = {}
+        self._is_relearned = self._has_learned and version.is_outdated
         if self._has_learned:
-            self._restored = restore_trainer(self._folder, labels, version, spec)
-            self._taught = {t: None for t in version.targets if self._task.encode(t) is not None}
+            self._restored = restore_trainer(self._folder, labels, version, spec, self._recent)
         else:
-            self._restored = Restored(build_trainer(spec), None, None, 0)
+            self._restored = Restored(Schedule(build_trainer(spec), self._recent))
+        self._schedule = self._restored.schedule
         same_graph = (version.spec, version.software) == (spec, __version__)
-        same_graph &= version.weights.keys() == self._restored.trainer.weights().keys()
+        same_graph &= version.weights.keys() == self._schedule.trainer.weights().keys()
         self._graph = version.graph if same_graph else b""
-        self._schedule = Schedule(self._restored.trainer)

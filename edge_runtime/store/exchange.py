@@ -5,6 +5,7 @@ It carries the trainer's state, so that a gateway can go on learning from it, an
 
 import base64
 import hashlib
+import json
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -14,7 +15,6 @@ from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.model_file import DAMAGED, read_metadata
 from edge_runtime.core.stored_frame import Labelled
-from edge_runtime.store import format1
 from edge_runtime.store.folder import FORMAT, ModelFolder
 from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.loading import open_network
@@ -33,6 +33,7 @@ def resume_metadata(
     return {
         "format": str(FORMAT),
         "checkpoint": base64.b64encode(checkpoint).decode(),
+        "taught": json.dumps(list(taught)),
         "last_label": _mark(last) if last else "",
     }
 
@@ -72,8 +73,7 @@ def import_model(folder: ModelFolder, config: ModelConfig, content: bytes) -> Ve
         learned = _last_learned(labels, metadata)
         cursor = learned.seq if learned else current.cursor if current else 0
         labels_id = labels.id if frames else FROM_A_COPY if learned else None
-        state = format1.upgrade_trainer_state(version.state, labels.number_of)
-    version = replace(version, state=state, cursor=cursor, labels_id=labels_id, inherited=None)
+    version = replace(version, cursor=cursor, labels_id=labels_id, inherited=None)
     return folder.versions.add(version, inherited=frames and frames.translated(renamed))
 
 

@@ -6,7 +6,6 @@ through the views below. Frames expire, and versions are pruned, in their own ti
 
 import sqlite3
 import struct
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,12 +16,13 @@ LABELS_ID = "format 1"
 RUNTIME_STATE = "notes.json"
 INHERITED = "../inherited.npz"  # one file, which the last import wrote
 RECORD_HEAD = struct.Struct("<ddfIbbbx")
-_ARRAYS = {"trust": "expert_weights", "plain_trust": "plain_expert_weights", "haste": "decay"}
+_SCALED_SPREAD = 0.5
 _LABEL_VIEWS = f"""
 CREATE TEMP VIEW labels AS SELECT
     seq, seq AS number, frame_id, '' AS place, iif(frame_id < 0, 'file', 'scheduled') AS origin,
     '' AS source, iif(frame_id < 0, seq, frame_id % 4294967296) AS step, time, class AS target,
-    weight, served AS answer, last_label, layout, inputs, NULL AS checksum
+    weight, served AS answer, served AS sensors_answer, last_label,
+    layout, inputs, NULL AS checksum
     FROM main.labels WHERE withdrawn IS NULL;
 CREATE TEMP VIEW withdrawn AS
     SELECT frame_id, seq AS number, withdrawn AS version FROM main.labels WHERE withdrawn NOT NULL;
@@ -35,8 +35,8 @@ def show_labels_as_current(db: sqlite3.Connection) -> None:
 
 
 def upgrade_record(frame_id: int, head: tuple[Any, ...]) -> tuple[Any, ...]:
-    answers = (np.nan if index < 0 else index for index in head[4:])
-    return *head[:4], *answers, frame_id % 2**32, False
+    answer, *others = (np.nan if index < 0 else index for index in head[4:])
+    return *head[:4], answer, answer, *others, frame_id % 2**32, False
 
 
 def upgrade_about(about: dict[str, Any]) -> dict[str, Any]:
@@ -46,13 +46,22 @@ def upgrade_about(about: dict[str, Any]) -> dict[str, Any]:
     return about | {"inherited": inherited, "labels_id": LABELS_ID}
 
 
-def upgrade_trainer_state(state: Arrays, number_of: Callable[[int], int | None]) -> Arrays:
-    """Three arrays had other names, and labels were known by their frames' ids."""
-    if "drift_id" not in state:
-        return state
-    kept = {_ARRAYS.get(name, name): array for name, array in state.items()}
-    turns: list[Any] = kept.pop("turns").tolist()
-    track = [(number_of(frame_id), frame_id % 2**32, missed) for frame_id, missed in turns]
-    kept["track"] = np.array([row for row in track if row[0]], np.int64).reshape(-1, 3)
-    kept["drift_number"] = np.array([number_of(int(kept.pop("drift_id")[0])) or 0])
-    return kept
+def is_edge_state(state: Arrays) -> bool:
+    """Its edge network had a vote where today's has a forest."""
+    return "votes" in state
+
+
+def summary_of_edge_state(state: Arrays, inputs: int) -> Arrays:
+    """All that today's trainer can use of it: one group of frames, known by the old scaling."""
+    old: dict[str, Any] = state
+    centre, scale = (old[name][:-1, :inputs, 0].T.copy() for name in ("centre", "scale"))
+    spread = np.divide(_SCALED_SPREAD, scale, np.zeros_like(scale), where=scale > 0)
+    centre[:, 1], spread[:, 1] = centre[:, 0], spread[:, 0]  # `held` was scaled in another way
+    parts = {
+        "weight": old["counts"][:1],
+        "mean": centre[None],
+        "spread": spread[None],
+        "present": spread[None, :, 0] > 0,
+        "is_switch": np.zeros((1, inputs)),
+    }
+    return {f"summary.{name}": part.astype(np.float32) for name, part in parts.items()}

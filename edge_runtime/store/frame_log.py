@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
@@ -56,6 +57,16 @@ class FrameLog:
                 break
         for segment in reversed(needed):
             yield from segment.frames(frame_id, segment.last.id + 1)
+
+    def sample(self, count: int) -> list[StoredFrame]:
+        """About so many frames, spread evenly over all."""
+        segments = list(self.segments())
+        stride = sum(each.last.id - each.first_id + 1 for each in segments) // count + 1
+        frames: list[StoredFrame | None] = []
+        for segment in segments:
+            with suppress(FileNotFoundError):  # just pruned
+                frames += map(segment.get, range(segment.first_id, segment.last.id + 1, stride))
+        return list(filter(None, frames))
 
     def nearest(self, time: float, reach: float) -> StoredFrame | None:
         """The frame nearest `time` in the newest run that covers it, else one within `reach`."""

@@ -26,7 +26,7 @@ CREATE TABLE IF NOT EXISTS layouts (id INTEGER PRIMARY KEY, names BLOB NOT NULL 
 CREATE TABLE IF NOT EXISTS labels (
     seq INTEGER PRIMARY KEY, number INTEGER NOT NULL, frame_id INTEGER UNIQUE,
     place TEXT NOT NULL, origin TEXT NOT NULL, source TEXT NOT NULL, step INTEGER NOT NULL,
-    time REAL NOT NULL, target NOT NULL, weight REAL NOT NULL, answer, last_label,
+    time REAL NOT NULL, target NOT NULL, weight REAL NOT NULL, answer, sensors_answer, last_label,
     layout INTEGER NOT NULL REFERENCES layouts, fingerprint INTEGER NOT NULL,
     checksum INTEGER NOT NULL, inputs BLOB NOT NULL
 );

@@ -15,8 +15,8 @@ from edge_runtime.core.stored_frame import Labelled, StoredFrame, packed_size
 from edge_runtime.store.names import Names
 
 COLUMNS = (
-    "seq, number, frame_id, place, origin, source, step, time, target, weight, answer, last_label, "
-    "layout, inputs, checksum"
+    "seq, number, frame_id, place, origin, source, step, time, target, weight, answer, "
+    "sensors_answer, last_label, layout, inputs, checksum"
 )
 _READING_BITS = 21
 
@@ -33,7 +33,7 @@ class RowCodec:
         fields = (
             *(row.seq, row.number, frame.id or None, frame.place, frame.origin, row.source),
             *(frame.step, float(frame.time), key(row.target), float(row.weight)),
-            *(key(frame.answer), key(frame.last_label), layout_id),
+            *(key(frame.answer), key(frame.sensors_answer), key(frame.last_label), layout_id),
         )
         checksum = _checksum(fields, frame.packed, self._layout(layout_id)[1])
         return *fields, frame.packed, checksum, self.fingerprint(frame)
@@ -43,7 +43,7 @@ class RowCodec:
         *fields, packed, checksum = values
         seq, number, frame_id, place, origin, source, step, time, target, weight = fields[:10]
         try:
-            layout, start = self._layout(fields[12])
+            layout, start = self._layout(fields[13])
             is_whole = checksum in (None, _checksum(tuple(fields), packed, start))  # format 1: None
             is_whole &= len(packed) == packed_size(layout) and math.isfinite(time) and weight > 0
         except (TypeError, ValueError, KeyError):
@@ -53,7 +53,8 @@ class RowCodec:
         name = self._names.from_keys.target
         frame = StoredFrame(
             *(frame_id or 0, time, layout, packed, name(fields[10])),
-            last_label=name(fields[11]),
+            sensors_answer=name(fields[11]),
+            last_label=name(fields[12]),
             step=step,
             origin=origin,
             place=place,

@@ -12,7 +12,7 @@ from edge_runtime.config.records import Label
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.events import LabelGiven
 from edge_runtime.core.join import join_one, join_range, range_weight
-from edge_runtime.core.stored_frame import Labelled, packed_size
+from edge_runtime.core.stored_frame import Labelled, StoredFrame, packed_size
 from edge_runtime.store.folder import LABELS_SHARE, ModelFolder
 from edge_runtime.store.label_file import READ_ERRORS, is_damage
 from edge_runtime.store.label_repair import reattach
@@ -27,6 +27,7 @@ ROW_BYTES = 200  # besides the inputs, with the indexes
 class Joined(NamedTuple):
     changed: int  # frames that got a new or a different label
     newest_id: int
+    newest: StoredFrame | None  # None if nothing had to be read
 
 
 class LabelWriter:
@@ -79,7 +80,7 @@ class LabelWriter:
         if label.span is None:
             frame = join_one(label, self._frames, self._config, uptime)
             changed = store.add([Labelled(frame, label.target)], corrects=label.corrects)
-            return Joined(changed, frame.id)
+            return Joined(changed, frame.id, frame)
         spans = join_range(label, self._frames, self._config, uptime)
         count = sum(len(ids) for _, ids in spans)
         stride = -(-count // self._most_rows)  # past the limit, every so many stand for all
@@ -92,7 +93,9 @@ class LabelWriter:
                 frames = (each for each in stretch.frames(ids.start, ids.stop) if each.id in chosen)
                 rows = (Labelled(frame, label.target, weight) for frame in frames)
                 changed += store.add(rows, corrects=label.corrects)
-        return Joined(changed, spans[-1][1][-1])
+        stretch, ids = spans[-1]
+        newest = next(stretch.frames(ids[-1], ids.stop), None) if changed else None
+        return Joined(changed, ids[-1], newest)
 
     @contextmanager
     def _opened(self, write: bool = True) -> Iterator[LabelStore]:

@@ -23,7 +23,7 @@ from edge_runtime.tasks.task import Outcome
 PRUNED_SHARE = 0.05
 MOST_AROUND = 50  # a file may give thousands of rows one time
 OLDER_WEIGHT = 30_000  # labels; about what the trainer's replay memory holds when it keeps running
-_INSERT = f"INSERT INTO labels ({COLUMNS}, fingerprint) VALUES ({', '.join('?' * 16)})"
+_INSERT = f"INSERT INTO labels ({COLUMNS}, fingerprint) VALUES ({', '.join('?' * 17)})"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -156,10 +156,6 @@ class LabelStore(LabelFile):
     def get(self, frame_id: int) -> Labelled | None:
         return next(self._rows("frame_id = ?", frame_id), None)
 
-    def number_of(self, frame_id: int) -> int | None:
-        row = self.get(frame_id)
-        return row.number if row else None
-
     def alike(self, frame: StoredFrame) -> list[Labelled]:
         """The rows that may have this frame's time and readings."""
         return list(self._rows("fingerprint = ?", self.codec.fingerprint(frame)))
@@ -212,14 +208,12 @@ class LabelStore(LabelFile):
     def outcomes(self, limit: int) -> list[Outcome]:
         """The newest served answers that have a label, oldest first. Long ranges are thinned."""
         query = """
-            SELECT target, answer, last_label FROM labels
+            SELECT target, answer, sensors_answer, last_label FROM labels
             WHERE frame_id NOT NULL AND answer NOT NULL AND step % round(1 / weight) = 0
             ORDER BY frame_id DESC LIMIT ?"""
         name = self._names.from_keys.target
         rows = self._db.execute(query, (limit,)).fetchall()
-        return [
-            Outcome(name(label), name(answer), name(last)) for label, answer, last in rows[::-1]
-        ]
+        return [Outcome(*map(name, row)) for row in rows[::-1]]
 
     def first_withdrawn_since(self, version: int) -> int | None:
         """The earliest `seq` among the labels withdrawn after `version` was made."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge_runtime.config.errors import InputError
 from edge_runtime.config.records import Inputs
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.network import Network
@@ -13,6 +14,7 @@ from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.orphans import objection_to
 from edge_runtime.store.versions import Version
+from edge_runtime.tasks import task_for
 
 
 class Loaded(NamedTuple):
@@ -29,7 +31,7 @@ def load_newest(
     for version in folder.versions.newest_first(repair=repair):
         if objection := objection_to(folder, config, version):
             return Loaded(version, objection=objection)
-        if not version.graph or not is_still_useful(config.spec, version.spec, version.targets):
+        if not version.graph or not is_still_useful(config.spec, version.spec):
             return Loaded(version)
         if graph_key(version) == in_use:
             return Loaded(version, fits_in_use=True)
@@ -39,8 +41,18 @@ def load_newest(
             if repair:
                 folder.versions.set_aside(version.number, error)
         else:
-            return Loaded(version, ServedModel(network, version.spec, config.spec, version.number))
+            model = ServedModel(network, version.spec, config.spec, version.number, version.targets)
+            return Loaded(version, model)
     return Loaded(Version(spec=config.spec), objection=objection_to(folder, config, None))
+
+
+def require_served(folder: ModelFolder, config: ModelConfig) -> ServedModel:
+    """For a command that needs answers."""
+    _, model, objection, _ = load_newest(folder, config)
+    if objection or model is None or model.lack:
+        why = objection or (model.lack if model else task_for(config.spec).lack(()))
+        raise InputError(f"{config.name}: {why}")
+    return model
 
 
 def open_network(version: Version) -> Network:
@@ -48,7 +60,7 @@ def open_network(version: Version) -> Network:
     network = Network(version.graph, version.spec, version.weights)
     count = len(version.spec.sensors)
     probe = Inputs(np.zeros(count, np.float32), np.full((count, len(CHANNELS)), np.nan, np.float32))
-    if not np.isfinite(network.predict(probe)).all():
+    if not np.isfinite(network.predict(probe).values).all():
         raise ValueError("its answers are not finite")
     return network
 

@@ -21,8 +21,9 @@ from edge_runtime.store.checked_json import decode_checked, encode_checked
 from edge_runtime.store.names import Names
 
 SUFFIX = ".seg"
-# Time, uptime, confidence, version; answer, state and last label; step; whether made for a label.
-_HEAD = struct.Struct("<ddfIfffI?")
+# Time, uptime, confidence, version; answer, the sensors' own, state and last label; step; whether
+# it was made for a label.
+_HEAD = struct.Struct("<ddfIffffI?")
 _CHECKSUM = struct.Struct("<I")
 _READ_AHEAD = 256  # records
 
@@ -44,6 +45,7 @@ def encode_record(frame: StoredFrame) -> bytes:
         frame.confidence,
         frame.model_version,
         _as_number(frame.answer, classes),
+        _as_number(frame.sensors_answer, classes),
         _as_number(frame.state, classes),
         _as_number(frame.last_label, classes),
         frame.step % 2**32,
@@ -142,20 +144,22 @@ class Segment:
         head = self._head.unpack_from(body)
         if self._head is not _HEAD:
             head = format1.upgrade_record(frame_id, head)
-        time, uptime, confidence, version, answer, state, last_label, step, for_label = head
+        time, uptime, confidence, version, *targets, step, for_label = head
         classes = self.layout.classes
+        answer, sensors_answer, state, last_label = (_as_target(each, classes) for each in targets)
         return StoredFrame(
             frame_id,
             time,
             self.layout,
             body[self._head.size :],
-            _as_target(answer, classes),
+            answer,
             confidence,
             version,
-            _as_target(state, classes),
-            _as_target(last_label, classes),
+            state,
+            last_label,
             uptime,
             step,
             FOR_LABEL if for_label else SCHEDULED,
             self._place,
+            sensors_answer,
         )

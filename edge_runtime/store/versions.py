@@ -90,6 +90,11 @@ class Version:
     def targets(self) -> tuple[Target, ...]:
         return self.spec.classes if self.taught is None else self.taught
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether its network is of an earlier design. It serves, but learns no further."""
+        return format1.is_edge_state(self.state)
+
     def translated(self, names: Translation) -> "Version":
         taught = None if self.taught is None else tuple(map(names.target, self.taught))
         return replace(self, spec=names.spec(self.spec), taught=taught)

@@ -9,9 +9,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from edge_runtime.config.records import Floats, Inputs, Prediction, Target
+from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
 
-PredictBatch = Callable[[Inputs], Floats]
+Predict = Callable[[Inputs], Floats]  # the output for one frame
 Guesses = Mapping[str, Target | None]  # what each baseline answers, by its name
 
 
@@ -20,6 +21,7 @@ class Outcome(NamedTuple):
 
     label: Target
     answer: Target
+    sensors_answer: Target  # what the answer would have been without any recent label
     last_label: Target | None  # the newest one known when it was served
 
 
@@ -32,11 +34,42 @@ class StateTracker(Protocol):
     def is_settled(self) -> bool:
         """Whether the newest answer leaves the state in no doubt."""
 
-    def step(self, prediction: Prediction, now: float, predict: PredictBatch | None) -> bool:
+    def step(self, prediction: Prediction, now: float, predict: Predict | None) -> bool:
         """True when the state has changed."""
 
     def confirm(self, inputs: Inputs, now: float) -> None:
         """Note a frame that agreed with the state."""
+
+    def follow(self, label: Target, sensors_answer: Target, inputs: Inputs, now: float) -> None:
+        """The label is the state, until the sensors have moved on from these inputs."""
+
+    def release(self) -> None:
+        """Follow no label any longer."""
+
+    def save(self, now: float) -> dict[str, Any]: ...
+
+    def restore(self, saved: dict[str, Any], now: float) -> None: ...
+
+
+class RecentLabel(Protocol):
+    """Weighs the newest label against the network's output. The network never sees it."""
+
+    target: Target | None
+
+    def weigh(self, prediction: Prediction) -> Prediction:
+        """Changes nothing."""
+
+    def note_served(self, prediction: Prediction) -> None: ...
+
+    def note_label(self, step: int, target: Target, sensors_answer: Target | None) -> None:
+        """The truth about the frame `step`, to which the network gave this answer."""
+
+    def forget(self) -> None:
+        """Drop the newest label, and keep what is known of labels in general."""
+
+    def save(self) -> dict[str, Any]: ...
+
+    def restore(self, saved: dict[str, Any]) -> None: ...
 
 
 class Scores(Protocol):
@@ -87,10 +120,12 @@ class Task(Protocol):
     ) -> tuple[list[str], list[str]]:
         """The taught targets that this model no longer has, and those that may replace them."""
 
-    def can_answer(self, taught: Collection[Target]) -> bool:
-        """Whether enough of what was taught is left."""
+    def lack(self, taught: Collection[Target]) -> str | None:
+        """What must be taught before there can be an answer."""
 
-    def state_tracker(self, frames: int, state: Target | None = None) -> StateTracker: ...
+    def state_tracker(self, config: ModelConfig, state: Target | None = None) -> StateTracker: ...
+
+    def recent_label(self) -> RecentLabel: ...
 
     def scores(self) -> Scores: ...
 

@@ -28,6 +28,7 @@ MEANINGS = {
     "labels_learned": "Labelled frames that the version in use has learned.",
     "labels_refused_total": "Labels that could not be used.",
     "accuracy_ratio": "Share of right answers on recently labelled frames.",
+    "sensors_accuracy_ratio": "The same share without the help of recent labels.",
     "baseline_accuracy_ratio": "The same share for a rule that needs no sensors.",
     "drift": "1 when errors have risen lately.",
     "sensor_up": "1 while the sensor's reading reaches the model.",
@@ -93,6 +94,7 @@ def _model_rows(labels: dict[str, str], model: dict[str, Any]) -> Iterator[Row]:
         for name in quality["classes"]:
             yield "state", {**labels, "class": name}, name == model["state"]
         yield "accuracy_ratio", labels, quality["accuracy"]
+        yield "sensors_accuracy_ratio", labels, quality["sensors_alone"]
         yield "drift", labels, quality["drift"]
         for baseline, accuracy in quality["baselines"].items():
             yield "baseline_accuracy_ratio", {**labels, "baseline": baseline}, accuracy

@@ -68,6 +68,7 @@ class Views:
                 "label": latest.answer,
                 "probabilities": odds,
                 "reason": latest.reason,
+                "unfamiliar": latest.is_unfamiliar,
             }
         status = everything["models"][name]
         topics = {sensor.config.name: sensor.config.topic for sensor in model.sensors}
@@ -99,7 +100,7 @@ class Views:
 
     async def query(self, query: str, name: str, span: str) -> object:
         model = self._gateway.models[name]
-        served = model.engine.model
+        served = model.engine.answering_model
         self._logs.setdefault(name, model.folder.frames())
         window = Window(
             model.config, model.folder, self._logs[name], served, model.uptime, SPANS[span]

@@ -75,7 +75,9 @@ def test_evaluate_uses_no_later_row_and_no_label_before_its_delay(tmp_path, caps
         )
     )
     assert first[:60] == second[:60]
-    assert [bool(label) for label, _ in first[19:21]] == [False, True]
+    classes = [line.rsplit(",", 1)[1] for line in lines[1:]]
+    second_class = max(map(classes.index, ("empty", "occupied")))
+    assert [bool(label) for label, _ in first].index(True) == second_class + 20
     assert first[60:80] != second[60:80]
 
 

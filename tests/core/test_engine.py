@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 
 from edge_runtime.core.engine import Engine
@@ -10,6 +9,7 @@ from edge_runtime.core.events import LabelGiven, LabelNotUsed, Served, StateChan
 from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.sensing.health import health
 from tests.support.datafiles import START, model_with
+from tests.support.rules import Rule
 
 SENSORS = """light = { topic = "light", max_age = "3s" }
 door = { topic = "door", on_change = true, availability = ["door/up", "bridge/state"] }"""
@@ -23,18 +23,11 @@ availability = ["radar/up", "bridge/state"]
 HOLDS = ["hold = true", "hold = true\non_change = true"]
 
 
-class LightRule:
-    version, predict_batch = 1, None
-
-    def predict(self, inputs):
-        return np.float32([0, 1] if inputs.readings[0] > 200 else [1, 0])
-
-
 class Room:
     def __init__(self, folder, settings=TIMER, sensors=SENSORS):
         self.model = ModelEngine(model_with(folder, sensors, f"debounce = 1\n{settings}"))
         self.engine, self.now, self.events = Engine([self.model]), 0.0, []
-        self.model.serve(LightRule())
+        self.model.serve(Rule(lambda readings: float(readings[0] > 200)))
 
     def send(self, topic, payload, **options):
         self.events += self.engine.receive(topic, payload.encode(), self.now, self.wall, **options)

@@ -26,19 +26,9 @@ from edge_runtime.sensing.history import History
 from edge_runtime.store.folder import StateFolder
 from tests.support import traffic
 from tests.support.datafiles import START
+from tests.support.rules import Rule
 
 EVERY = 10
-
-
-class LightRule:
-    version = 1
-
-    def predict(self, inputs):
-        return self.predict_batch(inputs._make(part[None] for part in inputs))[0]
-
-    def predict_batch(self, inputs):
-        occupied = np.nan_to_num(inputs.readings[:, 0], nan=260) / 500
-        return np.stack([1 - occupied, occupied], 1)
 
 
 async def run_live(config, chance, clock, file):
@@ -54,7 +44,7 @@ async def run_live(config, chance, clock, file):
     model = live_model.LiveModel(
         model_config, folder, link, Problems(), ThreadPoolExecutor(1), lambda model: None
     )
-    model.engine.serve(LightRule())
+    model.engine.serve(Rule(lambda readings: np.nan_to_num(readings[0], nan=260) / 500))
     engine, due = Engine([model.engine]), 1.0
     for _ in range(300):
         later = clock.now + chance.choice([0.25, 1, 1, 4, 9, 70 * (chance.random() < 0.2) + 2])
@@ -101,12 +91,12 @@ def test_a_recording_gives_what_the_gateway_stored(tmp_path, monkeypatch, pace, 
 
     model, events = config.models[0], []
     playback = Playback(model, model.every, events.append, History)
-    playback.model.serve(LightRule())
+    playback.model.serve(Rule(lambda readings: np.nan_to_num(readings[0], nan=260) / 500))
     list(playback.play([RecordingFeed(recording, model)]))
     replayed = [event.stored for event in events if isinstance(event, Served)]
-    assert len({frame.state for frame in live}) > 1
-    assert [(f.time, f.packed, f.answer, f.state, f.origin) for f in replayed] == [
-        (f.time, f.packed, f.answer, f.state, f.origin) for f in live
+    assert len({frame.sensors_answer for frame in live}) > 1
+    assert [(f.time, f.packed, f.sensors_answer, f.step, f.origin) for f in replayed] == [
+        (f.time, f.packed, f.sensors_answer, f.step, f.origin) for f in live
     ]
 
     stored = [(row.frame.time, row.target, row.weight) for row in traffic.stored_labels(path)]

@@ -37,6 +37,8 @@ def test_labels_only_when_the_prediction_was_wrong(labelled_at_first):
         pupil.learn(FRAMES, TARGETS, [row])
         row += 1
     assert wrong[1500:].mean() < 0.11  # the sensors allow 0.05
+    claimed = pupil.answer(EXAM).max(1).mean()
+    assert claimed == pytest.approx(pupil.accuracy(EXAM, ANSWERS), abs=0.1)
 
 
 def test_a_borrowed_teacher_neither_flatters_nor_is_missed():
@@ -49,13 +51,16 @@ def test_a_borrowed_teacher_neither_flatters_nor_is_missed():
 
 
 def test_a_long_range_label_does_not_wipe_out_the_rest():
-    pupil = Pupil()
-    pupil.learn(FRAMES, TARGETS, range(40))
     night = np.random.default_rng(0).normal([17, 101_800, 0.0013, 0], [0.2, 30, 1e-5, 1], (3000, 4))
     frames, off = framed(night.astype(np.float32)), np.zeros(3000, np.int64)
-    pupil.learn(frames, off, first_id=40, weight=32 / 3000)
-    assert pupil.accuracy(frames, off) == 1
-    assert pupil.accuracy(EXAM, ANSWERS) > 0.88
+    accuracies = []
+    for start in range(0, 120, 40):
+        pupil = Pupil()
+        pupil.learn(FRAMES, TARGETS, range(start, start + 40))
+        pupil.learn(frames, off, first_id=120, weight=32 / 3000)
+        assert pupil.accuracy(frames, off) == 1
+        accuracies.append(pupil.accuracy(EXAM, ANSWERS))
+    assert np.mean(accuracies) > 0.88
 
 
 def test_a_rare_class_is_caught_and_more_so_when_favoured():

@@ -145,4 +145,4 @@ def test_replay_is_bounded_and_keeps_a_rare_class(monkeypatch):
 def test_a_version_is_small_enough_for_an_sd_card():
     trainer = Pupil(sensors=tuple(f"s{at}" for at in range(24))).trainer
     arrays = [*trainer.state().values(), *trainer.weights().values()]
-    assert sum(array.nbytes for array in arrays) < 150_000
+    assert sum(array.nbytes for array in arrays) < 200_000

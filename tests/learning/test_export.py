@@ -38,7 +38,7 @@ def frames(rows, missing):
 
 def trained(kind):
     trainer = build_trainer(ModelSpec(sensors=SENSORS, classes=CLASSES, **KINDS[kind]))
-    trainer.update(examples(frames(12, 0.2), np.arange(12) % 3))
+    trainer.update(examples(frames(12, 0.2), np.arange(12) % 3), lambda: None)
     return trainer
 
 
@@ -54,7 +54,8 @@ def in_torch(trainer, inputs):
     if trainer.spec.model == "hapnet-pu":
         inputs = inputs._replace(readings=close_up(inputs.readings))
     with torch.no_grad():
-        return trainer.served(*map(torch.from_numpy, inputs)).numpy()
+        outputs = trainer.served(*map(torch.from_numpy, inputs))
+    return (outputs[0] if isinstance(outputs, tuple) else outputs).numpy()
 
 
 def assert_matches_torch(network, trainer):
@@ -63,7 +64,7 @@ def assert_matches_torch(network, trainer):
         expected = in_torch(trainer, inputs)
         assert np.isfinite(expected).all()
         np.testing.assert_allclose(network.predict_batch(inputs), expected, atol=1e-4)
-        singly = [network.predict(Inputs(*frame)) for frame in zip(*inputs, strict=True)]
+        singly = [network.predict(Inputs(*frame)).values for frame in zip(*inputs, strict=True)]
         np.testing.assert_allclose(singly, expected, atol=1e-4)
 
 
@@ -119,7 +120,7 @@ def test_one_file_serves_every_length(kind):
         expected = in_torch(trainer, frames(2, 1)._replace(readings=readings))
         padded = np.pad(readings, ((0, 0), (0, 3)), constant_values=np.nan)
         for given in (readings, padded):
-            (answer,) = session.run(None, {"readings": given})
+            (answer,) = session.run(["probabilities"], {"readings": given})
             np.testing.assert_allclose(answer, expected, atol=1e-4, equal_nan=False)
 
 
@@ -131,7 +132,7 @@ def test_two_masks_that_leave_the_same_list_give_the_same_output(kind):
 
     def answer(frame, readings):
         frame = frame._replace(readings=np.float32(readings))
-        return network.predict(frame).tolist()
+        return network.predict(frame).values.tolist()
 
     first = answer(one, [1, np.nan, 2, 0.5, np.nan])
     assert answer(other, [np.nan, np.nan, 1, 2, 0.5]) == first

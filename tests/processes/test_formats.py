@@ -10,7 +10,7 @@ import pytest
 
 from edge_runtime.store.folder import StateFolder
 from tests.support import DATA
-from tests.support.office import Office, write_config
+from tests.support.office import NO_LEARNER, Office, write_config
 from tests.support.processes import Gateway
 from tests.support.state import Box
 
@@ -64,3 +64,14 @@ def test_every_frame_label_and_version_of_format_1_is_there_before_and_after_mig
     box.teach(1)
     assert len(box.folder.versions.inherited(box.folder.versions.newest()).state["ids"]) == 200
     assert box.accuracy() > 0.95
+
+
+@pytest.mark.parametrize("can_learn", [True, False])
+def test_a_model_of_the_first_design_answers_until_it_is_relearned(tmp_path, broker, can_learn):
+    shutil.copytree(DATA / "state-1", tmp_path / "state")
+    config = write_config(tmp_path, broker.port, top="" if can_learn else NO_LEARNER)
+    with Gateway(config) as gateway, Office(broker.port, gateway) as office:
+        assert office.answers() == ["empty", "occupied"]
+        office.wait_for_status(model_version=3 + can_learn, labels_learned=40, problems=[])
+        assert office.answers() == ["empty", "occupied"]
+        assert gateway.folder("office").versions.newest().is_outdated != can_learn

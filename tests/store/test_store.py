@@ -201,4 +201,4 @@ def test_targets_and_answers_may_be_numbers_and_a_frame_keeps_its_place_and_orig
     with folder.labels(write=True) as labels, labels.transaction():
         assert [labels.add([Labelled(served, each)]) for each in (21.5, 21.5, 0.0)] == [1, 0, 1]
         assert labels.get(1)[:2] == (served._replace(state=None), 0.0)
-        assert (labels.outcomes(9), labels.counts(1).waiting) == ([(0.0, 0.0, None)], 1)
+        assert (labels.outcomes(9), labels.counts(1).waiting) == ([(0.0, 0.0, None, None)], 1)

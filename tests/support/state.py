@@ -118,4 +118,6 @@ class Box:
         unknown = np.full(len(engine.spec.sensors) - 2, np.nan, np.float32)
         frames = (engine.frame(row_snapshot(np.append(row, unknown), 0)) for row in readings)
         answers = [engine.predict(frame).answer for frame in frames]
-        return engine.model and np.mean(answers == np.array(engine.spec.classes)[occupied])
+        return engine.answering_model and np.mean(
+            answers == np.array(engine.spec.classes)[occupied]
+        )

@@ -58,13 +58,18 @@ class Pupil:
         while len(right) < len(rows):
             due = rows[len(right) : len(right) + self.trainer.due()]
             right.extend(self.answer(take(inputs, due)).argmax(1) == targets[due])
-            self.trainer.update(examples(take(inputs, due), targets[due], first_id + due, weight))
+            seen = take(inputs, slice(0, due[-1] + 1, due[-1] // 256 + 1))
+            self.trainer.update(
+                examples(take(inputs, due), targets[due], first_id + due, weight),
+                lambda seen=seen: seen,
+            )
         return np.array(right)
 
     def answer(self, inputs):
         inputs = inputs._replace(readings=self.spec.adapter.arrange(inputs.readings))
         with torch.no_grad():
-            return self.trainer.served(*map(torch.tensor, inputs)).numpy()
+            outputs = self.trainer.served(*map(torch.tensor, inputs))
+        return (outputs[0] if isinstance(outputs, tuple) else outputs).numpy()
 
     def accuracy(self, inputs, targets):
         return (self.answer(inputs).argmax(1) == targets).mean()

@@ -43,7 +43,7 @@ def test_losing_the_telling_sensor_changes_no_state_until_the_outage_is_old():
             predict(chance.gauss(300 * occupied, 10) if chance.random() < 0.8 else np.nan).frame,
             CLASSES[occupied],
         )
-    debouncer, served = Debouncer(CLASSES), model.engine.model.predict_batch
+    debouncer, served = Debouncer(CLASSES), model.engine.model.predict_values
     assert sum(debouncer.step(predict(300), 0, served) for _ in range(10)) == 1
     outage = [predict(np.nan) for _ in range(300)]
     unguarded = Debouncer(CLASSES, state="occupied")

@@ -44,14 +44,15 @@ class Probes:
     ) -> None:
         """Call this for every scored frame, in order."""
         self._offered += 1
-        if engine.model is None or self._offered - 1 not in self._chosen:
+        model = engine.answering_model
+        if model is None or self._offered - 1 not in self._chosen:
             return
         gone = np.arange(len(self._names)) >= np.repeat(self._levels, DRAWS)[:, None]
         masks = np.vstack([self._fixed_masks, self._random.permuted(gone, axis=1)])
         hidden = masks.repeat(self._widths, axis=1)
         batch = masked(inputs, hidden)
         answered = ~np.isnan(batch.readings).all(1)  # with no evidence the gateway gives no answer
-        answers = map(engine.task.answer, engine.model.predict_batch(batch))
+        answers = map(engine.task.answer, model.predict_batch(batch))
         self._right.append(np.array([answer == truth for answer in answers]) & answered)
         self._baseline_right += majority == truth
 

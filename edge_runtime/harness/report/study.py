@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
@@ -11,7 +12,7 @@ from edge_runtime.config.errors import InputError
 from edge_runtime.config.records import Prediction, Sample
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.harness.evaluation import Evaluation
+from edge_runtime.harness.evaluation import Evaluation, LearningEvaluation
 from edge_runtime.harness.faults import Scenario
 from edge_runtime.harness.faults.reader import describe
 from edge_runtime.harness.faults.steps import Length
@@ -33,6 +34,7 @@ class Study:
     sensors: Sequence[SensorConfig]
     samples: Callable[[], Iterable[Sample]]  # gives the same rows each time
     label_delay: Length = 0
+    trained: Callable[[], Evaluation] | None = None  # in place of a model that learns as it goes
 
     def report(self, scenario: Scenario, observe: Observer | None = None) -> dict[str, Any]:
         """The scores under the faults at the top level, with the rest of the report beside them."""
@@ -64,9 +66,11 @@ class Study:
     def _run(
         self, scenario: Scenario, rows: int, probes: Probes | None, observe: Observer | None
     ) -> Run:
-        classes, evaluation = self.spec.classes, Evaluation(self.spec)
+        # With every row labelled, the last label would hide what the faults do.
+        start = self.trained or partial(LearningEvaluation, self.spec, sensors_alone=True)
+        classes, evaluation = self.spec.classes, start()
         receiver, timeline = Receiver(self.sensors), Timeline(rows, len(self.sensors))
-        scores, engine = evaluation.scores, evaluation.model.engine
+        scores, engine = evaluation.scores, evaluation.engine
         steps = scenario.apply(
             steps_of(self.samples(), self.sensors, self.label_delay),
             [sensor.name for sensor in self.sensors],
@@ -88,7 +92,7 @@ class Study:
             if observe:
                 observe(sample, prediction)
             timeline.add(step, missing, scores)
-            evaluation.teach(step, prediction.frame)
+            evaluation.teach(step, prediction)
         available = sum(part["available"] * part["rows"] for part in timeline.slices) / rows
         rejected = sum(sensor.rejected for sensor in receiver.builder.sensors)
         totals = {**scores.summary(), "available": available, "rejected_payloads": rejected}

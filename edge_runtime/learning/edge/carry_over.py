@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.learning.edge.network import EMBEDDING, NOW_FEATURES, PAST_FEATURES, VOTE_TERMS
+from edge_runtime.learning.edge.forest import LOST_INPUT, PLACEHOLDERS
+from edge_runtime.learning.edge.network import EMBEDDING
+from edge_runtime.learning.edge.scaling import COLUMNS, FEATURES, NOW_FEATURES
 
 AxisNames = Sequence[Hashable]
 
@@ -20,6 +22,12 @@ def carry_over(
     new_spec: ModelSpec,
 ) -> None:
     """Copy into `new` the entries of `old` whose sensor and class both specs have."""
+    if array == "forest.questions":
+        now = {question: at for at, question in enumerate(_questions(new_spec))}
+        new[:] = np.array([now.get(each, LOST_INPUT) for each in _questions(old_spec)])[
+            old.astype(int)
+        ]
+        return
     before, after = _axes(old_spec).get(array, {}), _axes(new_spec).get(array, {})
     sources, places = [], []
     for axis, size in enumerate(new.shape):
@@ -32,22 +40,21 @@ def carry_over(
     new[np.ix_(*places)] = old[np.ix_(*sources)]
 
 
+def _questions(spec: ModelSpec) -> AxisNames:
+    return [*PLACEHOLDERS, *product(COLUMNS, spec.adapter.places(spec.sensors))]
+
+
 def _axes(spec: ModelSpec) -> dict[str, dict[int, AxisNames]]:
     """For each array that depends on the spec, what the entries along its axes stand for."""
     inputs = spec.adapter.places(spec.sensors)
     outputs = [*range(EMBEDDING), *spec.classes]
+    by_input = [f"scaling.{name}" for name in ("centre", "scale", "offset", "gain")]
     return {
         "now": {0: outputs, 1: list(product(NOW_FEATURES, inputs))},
-        "past": {0: outputs, 1: list(product(PAST_FEATURES, inputs))},
+        "past": {0: outputs, 1: list(product(FEATURES, inputs))},
         "position": {1: outputs},
         "decide": {1: spec.classes},
-        "centre": {1: inputs},
-        "scale": {1: inputs},
-        "bend": {0: inputs},
-        "decay": {0: inputs},
-        "threshold": {0: inputs},
-        "reliability": {0: inputs},
-        "votes": {0: spec.classes, 1: list(product(VOTE_TERMS, inputs))},
-        "classes": {0: spec.classes},
-        "prior": {0: spec.classes},
+        "scaling.decay": {0: inputs},
+        **{name: {1: inputs} for name in (*by_input, "group_low", "group_high")},
+        **{name: {0: spec.classes} for name in ("prior", "even_odds", "forest.leaves")},
     }

@@ -1,4 +1,4 @@
-"""A coarse picture of the labelled frames, from which frames like them can be made up.
+"""A coarse picture of the labelled frames: what is familiar, and how to make up more like them.
 
 A model that goes on learning without its labels must rehearse something, or the first new label
 undoes it. The picture is a few groups of frames, each known by its mean and spread, so it holds no
@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from edge_runtime.config.layout import Rearrange
 from edge_runtime.config.records import Arrays, Floats, Inputs
-from edge_runtime.sensing.history import CHANNELS
+from edge_runtime.sensing.history import CHANNELS, WILD
 
 GROUPS = 16  # in all; but each class has at least one
 SMALLEST_GROUP = 4  # the mean of fewer frames is blurred, or it would give them away
 BLUR = 0.25  # of the spread over all frames
+GRID = 0.1  # to which the ends of a range of scaled values are rounded outward
 PREFIX = "summary."
 _COLUMNS = ("reading", *CHANNELS)
 READING, HELD, FRESHNESS, TREND = map(_COLUMNS.index, ("reading", "held", "freshness", "trend"))
@@ -30,7 +31,7 @@ def summarise(inputs: Inputs, targets: NDArray[np.int64], weights: Floats) -> Ar
         warnings.simplefilter("ignore", RuntimeWarning)  # an input that was always missing
         overall = np.nanstd(columns, 0)
         scaled = np.nan_to_num((columns - np.nanmean(columns, 0)) / overall, posinf=0, neginf=0)
-        scaled = scaled.reshape(len(columns), -1).clip(-3, 3)
+        scaled = np.arctan(scaled.reshape(len(columns), -1))
         groups = [
             group
             for target in classes
@@ -52,16 +53,16 @@ def summarise(inputs: Inputs, targets: NDArray[np.int64], weights: Floats) -> Ar
     return {PREFIX + name: np.asarray(part, np.float32) for name, part in parts.items()}
 
 
-def from_scaling(centre: Floats, spread: Floats, weight: float) -> Arrays:
-    """One group [n, c], for a model that was stored without a summary."""
-    zeros = np.zeros((1, len(centre)), np.float32)
-    parts: Arrays = {
-        "weight": np.array([weight], np.float32),
-        "mean": centre[None],
-        "spread": spread[None],
-    }
-    parts |= {"present": zeros + (spread[:, READING] > 0), "is_switch": zeros}
-    return {PREFIX + name: part for name, part in parts.items()}
+def group_ranges(levels: Floats) -> tuple[Floats, Floats]:
+    """The low and high ends [GROUPS, n] of groups of like frames, from scaled `levels` [r, n]."""
+    groups = _split(np.nan_to_num(np.arctan(levels)), np.arange(len(levels)), GROUPS)
+    low, high = (
+        np.resize([end.reduce(levels[rows]) for rows in groups], (GROUPS, levels.shape[1]))
+        for end in (np.fmin, np.fmax)
+    )
+    # Rounded, so that none is a reading. A group that never heard an input takes any value of it.
+    low, high = np.floor(low / GRID) * GRID, np.ceil(high / GRID) * GRID
+    return np.nan_to_num(low, nan=-WILD), np.nan_to_num(high, nan=WILD)
 
 
 def kept_summary(state: Arrays, rearrange: Rearrange) -> Arrays:
@@ -104,10 +105,7 @@ def _split(scaled: Floats, rows: NDArray[np.int64], count: int) -> list[NDArray[
             break
         widest = groups.pop(int(np.argmax(scatter)))
         centred = scaled[widest] - scaled[widest].mean(0)
-        along = centred[:, centred.var(0).argmax()]
-        for _ in range(3):  # toward the principal direction
-            along = centred @ (along @ centred)
-            along /= np.abs(along).max()
+        along = centred @ (centred[:, centred.var(0).argmax()] @ centred)  # roughly its length
         cut = np.clip(np.count_nonzero(along < 0), SMALLEST_GROUP, len(widest) - SMALLEST_GROUP)
         groups += np.split(widest[along.argsort()], [cut])
     return groups

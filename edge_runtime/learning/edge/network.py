@@ -1,56 +1,41 @@
 """The edge preset's network: five experts, blended by how well each has done.
 
 A frame is seen in two views: the readings alone, and the readings with their history. Each view
-has a linear path and a path through one small self-attention block. The fifth expert is a vote in
-which every input speaks alone. An input has a say only through its own columns of `now`, `past`
-and `reliability`, which start at zero, so it changes nothing until it has been learned.
+has a linear path and a path through one small self-attention block. The fifth expert is a forest.
+An input has a say only through its own columns of `now` and `past`, which start at zero, and
+through the trees that ask about it. So it changes nothing until it has been learned.
 
-Shapes: b frames, n inputs, k classes, h history channels. The batch axis comes last, where torch
-is several times quicker at such tiny layers. Every operation here is paid for on every frame.
+Shapes: b frames, n inputs, k classes, g groups. The batch axis comes last, where torch is several
+times quicker at such tiny layers. Every operation here is paid for on every frame.
 """
-
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from edge_runtime.sensing.history import CHANNELS
+from edge_runtime.learning.edge.forest import TINY, Forest
+from edge_runtime.learning.edge.frame_summary import GROUPS
+from edge_runtime.learning.edge.scaling import COLUMNS, FEATURES, NOW_FEATURES, READING, Scaling
 
-TOKENS = 4
-WIDTH = 8
+TOKENS, WIDTH, HIDDEN = 4, 8, 64  # small, since they are paid for on every frame
 EMBEDDING = TOKENS * WIDTH
-HIDDEN = 64
 VIEWS = 2
-COLUMNS = ("reading", *CHANNELS, "level")  # `level` is `held` again, scaled for the vote
-FRESHNESS = COLUMNS.index("freshness")
-NOW_FEATURES = ("reading", "bend")
-PAST_FEATURES = (*NOW_FEATURES, *CHANNELS)
-VOTE_TERMS = ("one", "above", "value", "square")
-EXPERTS = ("linear", "linear with history", "attention", "attention with history", "vote")
+EXPERTS = ("linear", "linear with history", "attention", "attention with history", "forest")
 NEEDS_HISTORY = (False, True, False, True, True)
-
-
-class Features(NamedTuple):
-    """Zero wherever an input is missing."""
-
-    both: Tensor  # [PAST_FEATURES * n, b], of which the first rows are NOW_FEATURES
-    level: Tensor  # [1, n, b] the last reading, scaled
-    freshness: Tensor  # [1, n, b] how much that reading still tells, from 1 down to 0
+LEAST_ODDS = 0.02  # that an expert can give a class, so that none has a veto
+UNFAMILIAR_DISTANCE = 0.5  # from the nearest group, in `READING_RANGE`s, over all inputs
+UNFAMILIAR_TRUST = 0.5  # what is left of the confidence far away: a hint, and never sure
 
 
 class EdgeNet(nn.Module):
-    """Parameters are learned by gradient. Buffers are counted from the labelled frames."""
+    """Parameters are learned by gradient. Buffers are counted from the frames."""
 
-    centre: Tensor
-    scale: Tensor
-    bend: Tensor  # the usual distance from the centre; the excess over it lets a linear path curve
-    decay: Tensor  # how many times faster than `freshness` an input's last reading goes stale
-    threshold: Tensor
-    reliability: Tensor
-    votes: Tensor
     prior: Tensor  # log odds of the classes
+    even_odds: Tensor  # over the classes that have had a label
     expert_weights: Tensor
-    plain_expert_weights: Tensor  # for frames that come without history
+    plain_weights: Tensor  # for frames that come without history
+    trust: Tensor  # the share of an answer that the labels can vouch for; the rest is even odds
+    group_low: Tensor  # [g, n, 1] the range of levels in each group of labelled frames
+    group_high: Tensor
 
     def __init__(self, inputs: int, classes: int, seed: int = 0) -> None:
         super().__init__()
@@ -61,55 +46,47 @@ class EdgeNet(nn.Module):
             return nn.Parameter(spread * torch.randn(VIEWS, *shape, generator=generator))
 
         self.now = nn.Parameter(torch.zeros(EMBEDDING + classes, len(NOW_FEATURES) * inputs))
-        self.past = nn.Parameter(torch.zeros(EMBEDDING + classes, len(PAST_FEATURES) * inputs))
-        self.position = random(0.5, EMBEDDING + classes, 1)
+        self.past = nn.Parameter(torch.zeros(EMBEDDING + classes, len(FEATURES) * inputs))
+        self.position = random(TOKENS**-0.5, EMBEDDING + classes, 1)
         self.position.data[:, EMBEDDING:] = 0
         self.attend = random(1 / WIDTH, 1, 1, WIDTH, WIDTH)
         self.expand = random(EMBEDDING**-0.5, HIDDEN, EMBEDDING)
-        self.decide = random(0.05, classes, HIDDEN)
-        for name, shape in {
-            "centre": (len(COLUMNS), inputs, 1),
-            "scale": (len(COLUMNS), inputs, 1),
-            "bend": (inputs, 1),
-            "threshold": (inputs, 1),
-            "reliability": (inputs, 1),
-            "votes": (classes, len(VOTE_TERMS) * inputs),
-            "prior": (classes, 1),
-        }.items():
-            self.register_buffer(name, torch.zeros(shape))
-        self.register_buffer("decay", torch.ones(inputs, 1))
-        for name in ("expert_weights", "plain_expert_weights"):
+        self.decide = random(1 / HIDDEN, classes, HIDDEN)
+        self.scaling, self.forest = Scaling(inputs), Forest(classes)
+        self.register_buffer("prior", torch.zeros(classes, 1))
+        self.register_buffer("even_odds", torch.full((classes, 1), 1 / classes))
+        for name in ("expert_weights", "plain_weights"):
             self.register_buffer(name, torch.full((len(EXPERTS), 1, 1), 1 / len(EXPERTS)))
+        self.register_buffer("trust", torch.zeros(1, 1))
+        for name in ("group_low", "group_high"):
+            self.register_buffer(name, torch.zeros(GROUPS, inputs, 1))
 
-    def forward(self, readings: Tensor, history: Tensor) -> Tensor:
-        features = self.features(self.columns(readings, history))
-        vote, support = self.vote(features)
-        experts = (torch.cat([*self.paths(features), vote]) + self.prior).softmax(1)
-        return (
-            (experts * torch.where(support > 0, self.expert_weights, self.plain_expert_weights))
-            .sum(0)
-            .T
-        )
+    def forward(self, readings: Tensor, history: Tensor) -> tuple[Tensor, Tensor]:
+        """Probabilities [b, k], and how unfamiliar each frame is [b, 1], from 0 to 1."""
+        columns, say = self.columns(readings, history)
+        unfamiliar = self.unfamiliar(columns, say)
+        trust = self.trust * (1 - (1 - UNFAMILIAR_TRUST) * unfamiliar)
+        blend = self.blend(self.experts(columns, say), self.weights_for(history))
+        return (self.even_odds + trust * (blend - self.even_odds)).T, unfamiliar.T
 
-    def columns(self, readings: Tensor, history: Tensor) -> Tensor:
-        """[COLUMNS, n, b], unscaled."""
-        return torch.cat([readings.unsqueeze(2), history, history[..., :1]], 2).permute(2, 1, 0)
+    def columns(self, readings: Tensor, history: Tensor) -> tuple[Tensor, Tensor]:
+        """[COLUMNS, n, b], unscaled, and each input's say [1, n, b]."""
+        reading = readings.T.unsqueeze(0)
+        held, freshness, rest = torch.split(history.permute(2, 1, 0), [1, 1, len(COLUMNS) - 2])
+        is_missing = reading.isnan()  # one that is there needs no history to be fresh
+        held = torch.where(is_missing, held, reading)
+        say = self.scaling.say(torch.where(is_missing, freshness, 1.0))
+        return torch.cat([reading, held, rest]), say
 
-    def features(self, columns: Tensor, noise: Tensor | None = None) -> Features:
-        scaled = (columns - self.centre) * self.scale
-        # The arctangent keeps the order of far values, yet bounds even an infinite one.
-        scaled = 2 * (scaled if noise is None else scaled + noise).atan()
-        reading, past, level = torch.split(scaled, [1, len(CHANNELS), 1])
-        freshness = columns[FRESHNESS : FRESHNESS + 1] ** self.decay
-        known = torch.cat([reading, reading.abs() - self.bend, past * freshness, level, freshness])
-        known = torch.where(known.isnan(), 0.0, known)
-        both, level, freshness = torch.split(known, [len(PAST_FEATURES), 1, 1])
-        return Features(both.reshape(len(PAST_FEATURES) * self.inputs, -1), level, freshness)
+    def experts(self, columns: Tensor, say: Tensor) -> Tensor:
+        """Each one's probabilities [EXPERTS, k, b]."""
+        logits = [*self.paths(self.scaling(columns, say)), self.forest(columns, say)]
+        return (torch.cat(logits) + self.prior).softmax(1)
 
-    def paths(self, features: Features) -> tuple[Tensor, Tensor]:
+    def paths(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The linear and the attention logits, each [VIEWS, k, b], before the prior."""
-        now = features.both[: len(NOW_FEATURES) * self.inputs]
-        mixed = torch.cat([self.now @ now, self.past @ features.both])
+        now = features[: len(NOW_FEATURES) * self.inputs]
+        mixed = torch.cat([self.now @ now, self.past @ features])
         mixed = mixed.reshape(VIEWS, EMBEDDING + self.classes, -1) + self.position
         embedding, linear = torch.split(mixed, [EMBEDDING, self.classes], 1)
         askers = embedding.reshape(VIEWS, TOKENS, 1, WIDTH, -1)
@@ -118,15 +95,23 @@ class EdgeNet(nn.Module):
         embedding = embedding + (attention * tokens).sum(2).reshape(VIEWS, EMBEDDING, -1)
         return linear, self.decide @ (self.expand @ embedding).relu()
 
-    def vote(self, features: Features) -> tuple[Tensor, Tensor]:
-        """The inputs' own logits averaged by reliability [1, k, b], and the weight behind them."""
-        say = features.freshness * self.reliability
-        support = say.sum(1, keepdim=True)
-        value = say * features.level
-        above = torch.where(features.level > self.threshold, say, 0.0)
-        terms = [say, above, value, value * features.level]
-        total = self.votes @ torch.cat(terms).reshape(1, len(VOTE_TERMS) * self.inputs, -1)
-        return total / (support + 1e-20), support
+    def weights_for(self, history: Tensor) -> Tensor:
+        lacks_history = history[..., 0].isnan().float().amin(1) > 0
+        return torch.where(lacks_history, self.plain_weights, self.expert_weights)
+
+    def blend(self, experts: Tensor, weights: Tensor) -> Tensor:
+        """[k, b]. A product, so that experts who agree are surer than each is alone."""
+        odds = experts + (LEAST_ODDS * self.even_odds + TINY)
+        return (odds.log() * weights).sum(0).softmax(0)
+
+    def unfamiliar(self, columns: Tensor, say: Tensor) -> Tensor:
+        """[1, b]: 0 within the range of a group of labelled frames, and toward 1 far from all."""
+        level = self.scaling.level(columns)
+        outside = torch.maximum(self.group_low - level, level - self.group_high).relu()
+        heard = torch.where((level + say).isnan(), 0.0, say * (self.scaling.scale[READING] > 0))
+        squares = torch.where(heard > 0, outside * outside * heard, 0.0).sum(1)
+        squared = squares.amin(0, keepdim=True) / (heard.sum(1) + TINY) / UNFAMILIAR_DISTANCE**2
+        return 1 - 0.5 ** (squared * squared)
 
 
 class EdgeNetPU(EdgeNet):
@@ -136,7 +121,10 @@ class EdgeNetPU(EdgeNet):
         super().__init__(2 * length, classes, seed)
         self.length = length
 
-    def columns(self, readings: Tensor, history: Tensor) -> Tensor:
+    def weights_for(self, history: Tensor) -> Tensor:
+        return self.expert_weights
+
+    def columns(self, readings: Tensor, history: Tensor) -> tuple[Tensor, Tensor]:
         padded = nn.functional.pad(readings, (0, self.length + 1), value=torch.nan)
         forwards = padded[:, : self.length]
         count = (~forwards.isnan()).sum(1, keepdim=True)
@@ -144,6 +132,5 @@ class EdgeNetPU(EdgeNet):
         backwards = torch.where(places < 0, torch.nan, padded.gather(1, places.clamp(min=0)))
         values = torch.cat([forwards, backwards], 1).T.unsqueeze(0)
         # No place has a past: each value is its own last reading, and perfectly fresh.
-        known = {"reading": values, "held": values, "level": values, "freshness": 0 * values + 1}
-        unknown = values * torch.nan
-        return torch.cat([known.get(name, unknown) for name in COLUMNS])
+        unknown = (values * torch.nan).expand(len(COLUMNS) - 2, -1, -1)
+        return torch.cat([values, values, unknown]), torch.where(values.isnan(), 0.0, 1.0)

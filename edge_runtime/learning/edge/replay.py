@@ -3,22 +3,26 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.config.records import Examples, Floats
+from edge_runtime.config.records import Examples, Floats, Inputs
 from edge_runtime.sensing.history import CHANNELS, WILD
 
 Rows = NDArray[np.int64]
 
-MOST_ROWS = 32_768
-MOST_BYTES = 48 << 20
-RECENT_SHARE = 0.35  # of each batch, so that slow change is followed without any alarm
-RECENT_LABELS = 150
+MOST_ROWS, MOST_BYTES = 32_768, 48 << 20  # what a Pi can spare for each of four models
+RECENT_SHARE = 0.35  # of each batch, so that slow change is followed without any alarm...
+RECENT_LABELS = 150  # ...comes from about this many of the newest labels
 LEAST_WEIGHT = 0.25  # lighter frames are thinned out, so that a long range cannot fill the memory
 FADED_LABELS = 8  # what each class's past is worth after drift
+DROPPED_SHARE = 0.25  # of a full memory; moving its rows is slow, so it is done seldom
+
+
+def without_wild(inputs: Inputs) -> Inputs:
+    return Inputs(*(np.where(np.abs(part) < WILD, part, np.nan) for part in inputs))
 
 
 class Replay:
     def __init__(self, inputs: int, classes: int) -> None:
-        self.capacity = min(MOST_ROWS, max(256, MOST_BYTES // (4 * inputs * (1 + len(CHANNELS)))))
+        self.capacity = min(MOST_ROWS, MOST_BYTES // (4 * inputs * (1 + len(CHANNELS))))
         self.size = 0
         self._classes = classes
         self.readings = np.zeros((self.capacity, inputs), np.float32)
@@ -26,14 +30,10 @@ class Replay:
         self.targets = np.zeros(self.capacity, np.int64)
         self._numbers = np.zeros(self.capacity, np.int64)
         self._weights = np.zeros(self.capacity)
-        self.heard = np.zeros(inputs, bool)  # the inputs that have had a reading
         self._rows: dict[int, int] = {}
 
     def add(self, examples: Examples) -> None:
-        readings, history = (
-            np.where(np.abs(values) < WILD, values, np.nan) for values in examples.inputs
-        )
-        self.heard |= ~np.isnan(examples.inputs.readings).all(0)
+        readings, history = without_wild(examples.inputs)
         labels = zip(examples.numbers.tolist(), examples.weights.tolist(), strict=True)
         for at, (number, weight) in enumerate(labels):
             if number in self._rows:  # a correction
@@ -48,6 +48,9 @@ class Replay:
             self.targets[row], self._numbers[row] = examples.targets[at], number
             self._weights[row] = weight * stride
             self.size += 1
+
+    def inputs(self, rows: Rows) -> Inputs:
+        return Inputs(self.readings[rows], self.history[rows])
 
     def class_weights(self) -> NDArray[np.float64]:
         counts = np.bincount(self.targets[: self.size], self._weights[: self.size], self._classes)
@@ -66,7 +69,8 @@ class Replay:
         weights = self._weights[: self.size]
         step = weights.sum() / count
         shares = np.diff(np.floor(weights.cumsum() / step), prepend=0) * step
-        shares[-64:] = weights[-64:]  # an input that has only just spoken must not be passed over
+        newest = slice(-count // 8, None)  # what has only just been taught must not be passed over
+        shares[newest] = weights[newest]
         rows = np.flatnonzero(shares)
         return rows, shares[rows].astype(np.float32)
 
@@ -77,20 +81,15 @@ class Replay:
         totals = np.bincount(self.targets[old], self._weights[old], self._classes)
         self._weights[old] *= FADED_LABELS / np.maximum(totals, FADED_LABELS)[self.targets[old]]
 
-    def lighten(self, labels: float) -> None:
-        """Scale all weights down, so that together they count as at most this many labels."""
-        self._weights *= labels / max(labels, self._weights[: self.size].sum())
-
     def _make_room(self) -> None:
-        """Drop the oldest quarter, except the examples of classes that have few."""
-        kept = np.arange(self.size) >= self.size // 4
+        """Drop the oldest rows, except the examples of classes that have few."""
+        kept = np.arange(self.size) >= self.size * DROPPED_SHARE
         for target in range(self._classes):
             rows = np.flatnonzero(self.targets == target)
-            kept[rows[-max(1, self.capacity // (8 * self._classes)) :]] = True
+            kept[rows[-1 - int(self.size * DROPPED_SHARE / 2 / self._classes) :]] = True
         rows = np.flatnonzero(kept & (self._weights > 0))
         for array in (self.readings, self.history, self.targets, self._numbers, self._weights):
-            for start in range(0, len(rows), 256):  # in pieces, or the copy doubles the memory
-                piece = rows[start : start + 256]
-                array[start : start + len(piece)] = array[piece]
+            for place, row in enumerate(rows.tolist()):  # one by one, or a copy doubles the memory
+                array[place] = array[row]
         self.size = len(rows)
         self._rows = {number: row for row, number in enumerate(self._numbers[: self.size].tolist())}

@@ -1,10 +1,12 @@
 """The edge preset's training: replay under freshly drawn masks, served as a running average.
 
 Noise, weight decay and step size all shrink as the replay memory gains weight. After drift most
-of that weight is gone, so the model learns as eagerly as a new one.
+of that weight is gone, so the model learns as eagerly as a new one. The parts that are counted,
+and not trained, are renewed in step with how much the labels have grown.
 """
 
 import copy
+import math
 
 import numpy as np
 import torch
@@ -16,34 +18,32 @@ from edge_runtime.config.records import Arrays, Examples, Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.learning.adam import Adam
 from edge_runtime.learning.edge import frame_summary
+from edge_runtime.learning.edge.calibration import Calibration
 from edge_runtime.learning.edge.carry_over import carry_over
-from edge_runtime.learning.edge.network import EMBEDDING, EdgeNet, EdgeNetPU, Features
-from edge_runtime.learning.edge.replay import Replay, Rows
-from edge_runtime.learning.edge.statistics import HELD, READING, TYPICAL, fit_scaling, fit_vote
+from edge_runtime.learning.edge.forest import TINY, TREES
+from edge_runtime.learning.edge.network import EMBEDDING, EdgeNet, EdgeNetPU
+from edge_runtime.learning.edge.replay import Replay, Rows, without_wild
 from edge_runtime.learning.edge.track_record import TrackRecord
+from edge_runtime.learning.frame_sample import SampleFrames
 
-# A constant named *_LABELS is the label count around which its effect has faded.
-BATCH = 224
-STEPS = 3  # per update
-EARLY_STEPS = 7  # more of them, while labels are few
-EARLY_LABELS = 250
+BATCH = 128  # larger ones learned no better
+STEPS, EARLY_STEPS = 3, 7  # for each update; the second are added while labels are few
+FEW_LABELS = 250  # the extra steps and the noise have faded to half by then
+NOISE = 0.25  # on scaled values; it stands in for the frames that few labels leave out
 LEARNING_RATE = 0.01
-SETTLING_LABELS = 2000
-AVERAGING = 0.05  # per step
+SETTLING_LABELS = 2000  # from here on the steps shrink, or their noise would limit the accuracy
+AVERAGING = 0.05  # for each step; the average is steadier than the weights themselves
 HIDDEN_SHARE = 0.1  # of the inputs, on average
-NOISE = 0.5  # in standard deviations
-NOISY_LABELS = 300
-LINEAR_DECAY = 10.0  # the strength of each path's Gaussian prior
-ATTENTION_DECAY = 3.0
-KEPT_AFTER_DRIFT = 0.15  # of the weights
-KEPT_FOR_NEWCOMER = 1500  # labels; the frames from before an input joined cannot teach its use
-SURVEY_ROWS = 1024  # scaling and the vote are refitted from this many rows,
-SURVEY_GROWTH = 0.05  # whenever some sensor or class has this share more labels
-SURVEY_READINGS = 2**17  # fewer rows if there are many inputs, to bound the memory
+LINEAR_DECAY, ATTENTION_DECAY = 10.0, 3.0  # the strength of each path's Gaussian prior
+KEPT_AFTER_DRIFT = 0.15  # of the weights: small ones are quicker to turn than confident ones
+# An update waits for labels to grow by this share, within these bounds, to spare the processor.
+UPDATE_GROWTH, USUAL_GROUP, LARGEST_GROUP = 1 / 64, 4, 32
+RENEWAL_GROWTH = 0.15  # labels that have grown by this share call for a whole new forest...
+LEAST_RENEWAL = 0.25  # ...and for less than this share of it, the fixed cost is not worth paying
+SURVEY_ROWS = 1024  # what a renewal looks at
 MADE_UP_LABELS = 1500  # the most that made-up frames weigh, so that new labels can outweigh them
-MADE_UP_FOR_EACH = 4  # frames for each label that they stand for
 NETWORKS = {"hapnet": EdgeNet, "hapnet-pu": EdgeNetPU}
-UNSEEN = -30.0  # the log odds of a class that has had no label
+UNSEEN = math.log(TINY)  # the log odds of a class that has had no label
 
 
 class EdgeTrainer:
@@ -65,186 +65,186 @@ class EdgeTrainer:
         self._hideable = np.array([name not in spec.base for name in spec.sensors])
         self._random = np.random.default_rng(spec.seed)
         self._replay = Replay(len(spec.sensors), len(spec.classes))
-        self._record = TrackRecord(spec)
+        self._record, self._calibration = TrackRecord(), Calibration()
         self._labels = 0
-        self._made_up = 0.0  # the weight of made-up frames in the replay memory
         self._summary: Arrays = {}  # as restored: it stands until the replay memory is refilled
-        # Labels per sensor and per class: up to the last survey of the replay memory, and since.
-        self._surveyed, self._unsurveyed = np.zeros((2, len(spec.sensors) + len(spec.classes)))
+        # The labels for each input and each class, and the misses: up to the last renewal; since.
+        self._renewed, self._added = np.zeros((2, len(spec.sensors) + len(spec.classes) + 1))
 
     @property
     def served(self) -> nn.Module:
         return self._served
 
     def due(self) -> int:
-        return min(1 + self._labels // 12, max(4, self._labels // 64), 32)
+        early = min(1 + self._labels // 12, USUAL_GROUP)
+        return min(max(early, int(self._labels * UPDATE_GROWTH)), LARGEST_GROUP)
 
-    def update(self, examples: Examples) -> None:
-        if self._labels:
-            self._judge(examples)
-        self._labels += len(examples.numbers)
-        if self._has_newcomer(examples):
-            self._replay.lighten(KEPT_FOR_NEWCOMER)
+    def update(self, examples: Examples, recent: SampleFrames) -> None:
+        net, targets = self._served, examples.targets
+        columns, say = self._columns(examples.inputs)
+        experts = net.experts(columns, say)
+        blend = self._blend(experts)
+        missed = blend.argmax(0) != targets
+        self._added += self._tally(examples, missed)
+        # Mostly misses: these may be corrections, which flatten the odds.
+        is_doubtful = missed.mean() > 0.5 or self._renewal() > 0
+        frames = recent() if is_doubtful else None
+        frames = without_wild(frames) if frames else None
+        usual = self._columns(frames) if frames else None
+        before = self._blend(net.experts(*usual)) if usual else None
+        evidence = self._record.note(examples, experts.numpy(), missed)
+        telling = missed & (net.even_odds[:, 0].numpy()[targets] > 0)
+        if before is not None and net.even_odds.count_nonzero() > 1:
+            self._calibration.note(blend[:, telling], evidence[telling], before)
+
+        self._labels += len(targets)
         self._replay.add(examples)
         if self._record.find_drift():
             self._start_afresh()
-        self._survey_if_stale(examples)
-        counts = self._replay.class_weights()
-        odds = np.where(counts > 0, np.log((counts + 0.5) / (counts.sum() + 1)), UNSEEN)
-        prior = torch.tensor(odds, dtype=torch.float32)[:, None]
-        self._train(float(examples.weights.mean()), counts, prior)
+        if share := self._renewal():
+            self._renew(share, frames)
+        elif net.unfamiliar(columns, say).max() > 0.5:
+            self._regroup()
+        self._train(float(examples.weights.mean()))
+        if frames and net.even_odds.count_nonzero() > 1:
+            self._calibration.adjust(self._blend(net.experts(*self._columns(frames))))
+        weights = self._record.expert_weights() * self._calibration.sharpness
+        net.expert_weights[:, 0, 0] = torch.from_numpy(weights)
+        net.plain_weights[:, 0, 0] = torch.from_numpy(self._record.expert_weights(False))
+        net.trust.fill_(self._record.trust())
 
-        # Without the prior, each class is answered as if all were equally common.
-        self._served.prior.copy_(prior * (prior == UNSEEN) if self.spec.favour_rare else prior)
-        expert_weights, plain_expert_weights = self._record.expert_weights()
-        self._served.expert_weights[:, 0, 0] = torch.from_numpy(expert_weights)
-        self._served.plain_expert_weights[:, 0, 0] = torch.from_numpy(plain_expert_weights)
-
-    def remember(self, examples: Examples, made_up: float = 0.0) -> None:
+    def remember(self, examples: Examples) -> None:
         self._replay.add(examples)
-        self._made_up = made_up
         if self._record.drift_number:
             self._replay.fade(self._record.drift_number)
+        self._renewed += self._tally(examples, np.zeros(len(examples.numbers), bool))
+        self._renewed[-1] = self._record.misses()
 
-    def make_up_examples(self, known: float) -> Examples | None:
+    def make_up_frames(self, known: float) -> tuple[Inputs, float] | None:
         if not known:
             self._record.drift_number = 0  # it was counted among labels that are not here
-        summary = self._summary or self._summary_from_scaling()
-        total = frame_summary.total_weight(summary)
-        if total - known < max(1, SURVEY_GROWTH * total):
+        total = frame_summary.total_weight(self._summary)
+        if total - known < max(1, total * RENEWAL_GROWTH * LEAST_RENEWAL):
             return None
-        weight = min(total - known, MADE_UP_LABELS)
-        count = int(min(MADE_UP_FOR_EACH * weight, MADE_UP_LABELS, self._replay.capacity // 2))
-        inputs = frame_summary.make_up(summary, count, self._random)
-        readings = torch.tensor(self.spec.adapter.arrange(inputs.readings))
-        odds = self._served(readings, torch.tensor(inputs.history)).numpy().cumsum(1)
-        targets = (odds[:, :-1] < self._random.random((count, 1)) * odds[:, -1:]).sum(1)
-        rows = np.arange(count)
-        return Examples(rows - count, inputs, targets, np.full(count, weight / count, "f"), rows)
+        count = min(MADE_UP_LABELS, self._replay.capacity // 2)
+        weight = min(total - known, MADE_UP_LABELS) / count
+        return frame_summary.make_up(self._summary, count, self._random), weight
 
     def weights(self) -> Arrays:
         return {name: array.numpy().copy() for name, array in self._served.state_dict().items()}
 
     def state(self) -> Arrays:
         """Training resumes from the average. Half precision is plenty for Adam's step sizes."""
-        slopes = self._by_name(self._adam.square.sqrt().clamp(max=6e4).half())
+        slopes = self._by_name(self._adam.square.sqrt().clamp(max=torch.finfo(torch.half).max))
         return {
             **self.weights(),
-            **{f"slope.{name}": slope.numpy() for name, slope in slopes.items()},
+            **{f"slope.{name}": slope.half().numpy() for name, slope in slopes.items()},
             **self._record.state(),
             **(frame_summary.summarise(*self._survey()) if self._replay.size else self._summary),
+            **self._calibration.state(),
             "counts": np.array([self._labels, self._adam.steps]),
         }
 
     def shared_state(self) -> Arrays:
-        return {name: array for name, array in self.state().items() if name != "track"}
+        return {name: part for name, part in self.state().items() if name not in ("track", "last")}
 
     def restore(self, spec: ModelSpec, state: Arrays) -> None:
-        self._served.prior.fill_(UNSEEN)
-        for name, array in self._served.state_dict().items():
+        rearrange = Rearrange(spec.sensors, self.spec.sensors)
+        self._summary = frame_summary.kept_summary(state, rearrange)
+        if state.keys() == self._summary.keys():  # all that is left of an earlier design
+            return
+        net = self._served
+        net.prior.fill_(UNSEEN)
+        net.even_odds.zero_()
+        for name, array in net.state_dict().items():
             carry_over(name, state[name], spec, array.numpy(), self.spec)
+        net.even_odds /= net.even_odds.sum() + TINY
         self._adam.values.copy_(self._average)
         for name, slope in self._by_name(self._adam.square).items():
             carry_over(name, state[f"slope.{name}"], spec, slope.numpy(), self.spec)
         self._adam.square.square_()
-        self._record.restore(spec, state)
-        self._summary = frame_summary.kept_summary(
-            state, Rearrange(spec.sensors, self.spec.sensors)
-        )
+        self._record.restore(state)
+        self._calibration.restore(state)
         self._labels, self._adam.steps = map(int, state["counts"])
         self._random = np.random.default_rng([self.spec.seed, self._labels])
 
-    def _judge(self, examples: Examples) -> None:
-        net = self._served
-        features = net.features(self._columns(*examples.inputs))
-        logits = torch.cat([*net.paths(features), net.vote(features)[0]])
-        experts = (logits + net.prior).softmax(1)
-        self._record.note(examples, experts.numpy(), (experts * net.expert_weights).sum(0).numpy())
+    def _blend(self, experts: Tensor) -> Floats:
+        """Before any sharpening."""
+        weights = torch.from_numpy(self._record.expert_weights()).float()
+        return self._served.blend(experts, weights[:, None, None]).numpy()
 
-    def _has_newcomer(self, examples: Examples) -> bool:
-        spoke = ~np.isnan(examples.inputs.readings).all(0)
-        return bool((spoke & ~self._replay.heard).any())
+    def _renewal(self) -> float:
+        """The share of the forest and the scaling that is due to be renewed."""
+        share = float((self._added / (self._renewed + TINY)).max()) / RENEWAL_GROWTH
+        return min(share, 1.0) if share >= LEAST_RENEWAL else 0.0
+
+    def _tally(self, examples: Examples, missed: NDArray[np.bool_]) -> Floats:
+        classes = np.eye(len(self.spec.classes))[examples.targets]
+        kinds = np.column_stack([~np.isnan(examples.inputs.readings), classes, missed])
+        return np.asarray(examples.weights @ kinds)
 
     def _start_afresh(self) -> None:
-        """After drift: weights pulled toward zero are quicker to turn than confident ones."""
         self._replay.fade(self._record.drift_number)
-        self._surveyed[:] = self._made_up = 0
+        self._renewed[:] = 0
         for net in (self._live, self._served):
             for parameter in (net.now, net.past, net.decide):
                 parameter.data *= KEPT_AFTER_DRIFT
 
-    def _survey_if_stale(self, examples: Examples) -> None:
-        classes = np.eye(len(self.spec.classes))[examples.targets]
-        self._unsurveyed += examples.weights @ np.hstack(
-            [~np.isnan(examples.inputs.readings), classes]
-        )
-        if (self._unsurveyed <= np.minimum(SURVEY_GROWTH * self._surveyed, SURVEY_ROWS)).all():
-            return
-        if self._is_mostly_made_up(examples):
-            return
-        self._surveyed += self._unsurveyed
-        self._unsurveyed[:] = 0
-        inputs, targets, weights = self._survey()
-        columns = self._columns(*inputs)
-        fit_scaling(self._served, columns)
-        fit_vote(self._served, columns, *map(torch.from_numpy, (targets, weights)))
+    def _renew(self, share: float, recent: Inputs | None) -> None:
+        net, replay = self._served, self._replay
+        self._renewed += self._added
+        self._added[:] = 0
+        samples = [self._survey()[0], *([recent] if recent else [])]
+        net.scaling.fit(torch.cat([self._columns(each)[0] for each in samples], 2), share)
+        rows, draws = np.unique(replay.draw(SURVEY_ROWS, self._random), return_counts=True)
+        weights = draws * replay.class_weights().sum() / SURVEY_ROWS
+        columns, say = self._columns(replay.inputs(rows))
+        trees = math.ceil(share * TREES)
+        net.forest.regrow(trees, columns, say, replay.targets[rows], weights, self._random)
+        self._regroup()
 
-    def _is_mostly_made_up(self, examples: Examples) -> bool:
-        """Then the statistics from the real frames are better, unless these labels bring news."""
-        if not self._made_up:
-            return False
+    def _regroup(self) -> None:
         net = self._served
-        unscaled = ((net.scale == 0) & (net.centre == 0))[READING, : len(self.spec.sensors), 0]
-        is_news = (unscaled.numpy() & ~np.isnan(examples.inputs.readings)).any()
-        is_news |= (net.prior[:, 0].numpy()[examples.targets] == UNSEEN).any()
-        return not is_news and self._made_up > self._replay.class_weights().sum() / 2
+        levels = net.scaling.level(self._columns(self._survey()[0])[0])
+        ranges = frame_summary.group_ranges(levels[0].T.numpy())
+        net.group_low[..., 0], net.group_high[..., 0] = map(torch.from_numpy, ranges)
 
     def _survey(self) -> tuple[Inputs, NDArray[np.int64], Floats]:
-        replay = self._replay
-        rows, weights = replay.survey(min(SURVEY_ROWS, SURVEY_READINGS // self._served.inputs + 1))
-        return Inputs(replay.readings[rows], replay.history[rows]), replay.targets[rows], weights
+        rows, weights = self._replay.survey(SURVEY_ROWS)
+        return self._replay.inputs(rows), self._replay.targets[rows], weights
 
-    def _summary_from_scaling(self) -> Arrays:
-        count = len(self.spec.sensors)
-        centre, scale = (
-            each[:-1, :count, 0].T.numpy() for each in (self._served.centre, self._served.scale)
-        )
-        spread = np.divide(TYPICAL, scale, np.zeros_like(scale), where=scale > 0)
-        centre = centre.copy()
-        centre[:, HELD], spread[:, HELD] = centre[:, READING], spread[:, READING]
-        return frame_summary.from_scaling(centre, spread, self._labels)
-
-    def _train(self, weight: float, counts: NDArray[np.float64], prior: Tensor) -> None:
-        labels = float(counts.sum())
-        steps = max(1, int(weight * (STEPS + EARLY_STEPS / (1 + labels / EARLY_LABELS))))
+    def _train(self, weight: float) -> None:
+        net, counts = self._served, torch.from_numpy(self._replay.class_weights())[:, None].float()
+        labels, seen = float(counts.sum()), counts > 0
+        prior = torch.where(seen, (counts + 0.5).log(), UNSEEN)
+        # Without the prior, each class is answered as if all were equally common.
+        net.prior.copy_(prior * ~seen if self.spec.favour_rare else prior)
+        net.even_odds.copy_(seen / seen.sum())
+        adam, fewness = self._adam, 1 / (1 + labels / FEW_LABELS)
+        steps = max(1, int(min(weight, 1) * (STEPS + EARLY_STEPS * fewness)))
         pace = (1 + labels / SETTLING_LABELS) ** -0.5
-        noise = NOISE / (1 + labels / NOISY_LABELS)
-        # Against a rare class's few examples, the full decay would flatten every weight.
-        balance = max(0.2, 2 * (1 - float(counts @ counts) / labels**2))
-        decay = self._decay * (balance / (labels + 10))
-        adam = self._adam
         adam.learning_rate = LEARNING_RATE * pace
+        decay = self._decay / (labels + LINEAR_DECAY)  # never above 1, which would only oscillate
         for rows in self._replay.draw(steps * BATCH, self._random).reshape(steps, BATCH):
-            logits = torch.cat(self._live.paths(self._bootstrap(rows, noise))) + prior
+            logits = torch.cat(self._live.paths(self._bootstrap(rows, NOISE * fewness))) + prior
             targets = torch.from_numpy(self._replay.targets[rows]).expand(len(logits), 1, -1)
             loss = -logits.log_softmax(1).gather(1, targets).sum() / BATCH
             slopes = torch.autograd.grad(loss, adam.parameters)
             adam.step(torch.cat([each.flatten() for each in slopes]).addcmul_(decay, adam.values))
-            self._average.lerp_(adam.values, max(AVERAGING * pace, 3 / (adam.steps + 3)))
+            self._average.lerp_(adam.values, max(AVERAGING * pace, STEPS / (adam.steps + STEPS)))
 
-    def _bootstrap(self, rows: Rows, noise: float) -> Features:
-        """These frames with some inputs hidden: most lose none or one, a few lose many."""
-        readings, history = self._replay.readings[rows], self._replay.history[rows]
+    def _bootstrap(self, rows: Rows, noise: float) -> Tensor:
+        """These frames' features, with some inputs hidden: most lose none or one, a few many."""
+        readings, history = inputs = self._replay.inputs(rows)
         shares = self._random.exponential(HIDDEN_SHARE, (len(rows), 1))
         hidden = (self._random.random(readings.shape) < shares) & self._hideable
         readings[hidden] = history[hidden] = np.nan
-        jitter = self._random.standard_normal((self._served.inputs, len(rows)), np.float32)
-        jitter *= noise * TYPICAL
-        return self._served.features(self._columns(readings, history), torch.from_numpy(jitter))
+        jitter = noise * self._random.standard_normal((self._served.inputs, len(rows)), np.float32)
+        return self._served.scaling.forward(*self._columns(inputs), torch.from_numpy(jitter))
 
-    def _columns(self, readings: Floats, history: Floats) -> Tensor:
-        readings = self.spec.adapter.arrange(readings)
-        return self._served.columns(torch.tensor(readings), torch.tensor(history)).contiguous()
+    def _columns(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        readings = torch.tensor(self.spec.adapter.arrange(inputs.readings))
+        return self._served.columns(readings, torch.tensor(inputs.history))
 
     def _by_name(self, flat: Tensor) -> dict[str, Tensor]:
         names = (name for name, _ in self._live.named_parameters())

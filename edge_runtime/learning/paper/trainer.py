@@ -11,6 +11,7 @@ from torch.nn import functional
 from edge_runtime.config.records import Arrays, Examples, Floats
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.learning.adam import Adam
+from edge_runtime.learning.frame_sample import SampleFrames
 from edge_runtime.learning.paper.hapnet import LEAST_WIDTH, HapNet
 from edge_runtime.learning.paper.hapnet_pu import HapNetPU
 
@@ -54,7 +55,7 @@ class PaperTrainer:
     def due(self) -> int:
         return 1
 
-    def update(self, examples: Examples) -> None:
+    def update(self, examples: Examples, recent: SampleFrames) -> None:
         for readings, target, weight in zip(
             examples.inputs.readings, examples.targets, examples.weights, strict=True
         ):
@@ -76,10 +77,10 @@ class PaperTrainer:
         hidden = (random.random((self.spec.copies, len(readings))) < HIDE_RATE) & self._auxiliary
         return adapter.trim(np.where(hidden, np.float32(np.nan), readings))
 
-    def remember(self, examples: Examples, made_up: float = 0.0) -> None:
+    def remember(self, examples: Examples) -> None:
         """The paper learns each label once, so there is nothing to refill."""
 
-    def make_up_examples(self, known: float) -> Examples | None:
+    def make_up_frames(self, known: float) -> None:
         return None
 
     def weights(self) -> Arrays:

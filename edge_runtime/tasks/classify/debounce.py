@@ -1,16 +1,19 @@
 """The steady class that automations act on.
 
-It changes when another class has clearly won several frames in a row. A flip that lost sensors
-alone explain is not a change in the world, so it is held back while the outage is young.
+It changes when another class has clearly won several frames in a row, and the hold time is over. A
+flip that lost sensors alone explain is not a change in the world, so it is held back while the
+outage is young. A label for the present sets it at once.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from edge_runtime.config.records import Floats, Inputs, Prediction, Target, stack
-from edge_runtime.tasks.task import PredictBatch
+from edge_runtime.config.records import Floats, Inputs, Prediction, Target
+from edge_runtime.tasks.classify.label_hold import LabelHold
+from edge_runtime.tasks.task import Predict
 
 MARGIN = 0.2  # of probability; new weights that tip a close call change nothing
 CLOSE_CALL_FRAMES = 10  # a narrow win counts as this fraction of a clear one
@@ -19,15 +22,23 @@ OUTAGE_HOLD = 3600.0  # seconds; after this a dead sensor must not freeze the st
 
 class Debouncer:
     def __init__(
-        self, classes: Sequence[str], frames: int = 3, state: Target | None = None
+        self,
+        classes: Sequence[str],
+        frames: int = 3,
+        state: Target | None = None,
+        hold_times: Mapping[str, float] | None = None,
     ) -> None:
         self.state = state
         self._index: dict[Target | None, int] = {name: at for at, name in enumerate(classes)}
+        self._hold_times: Mapping[Any, float] = hold_times or {}
         self._needed = frames * CLOSE_CALL_FRAMES
         self._rival: Target | None = None
         self._lead = 0
+        self._successor: Target | None = None  # the first class to win during the hold time
+        self._agreed_at: float | None = None
         self._reference: Inputs | None = None  # a recent frame that agreed with the state
         self._reference_at = 0.0
+        self._label: LabelHold | None = None
 
     @property
     def is_settled(self) -> bool:
@@ -35,11 +46,20 @@ class Debouncer:
 
     def confirm(self, inputs: Inputs, now: float) -> None:
         """Note a frame that agreed with the state, unless a recent one had more sensors."""
+        self._lead, self._successor, self._agreed_at = 0, None, now
         if self._reference is None or not self._in_outage(inputs, self._reference, now):
             self._reference, self._reference_at = inputs, now
 
+    def follow(self, label: Target, sensors_answer: Target, inputs: Inputs, now: float) -> None:
+        is_held = label != sensors_answer or (label == self.state and self._label)
+        self._become(label, inputs, now)
+        self._label = LabelHold(self._index[label], inputs, now) if is_held else None
+
+    def release(self) -> None:
+        self._label = None
+
     def step(
-        self, prediction: Prediction, now: float = 0.0, predict: PredictBatch | None = None
+        self, prediction: Prediction, now: float = 0.0, predict: Predict | None = None
     ) -> bool:
         """Take one prediction. True when the state has changed."""
         answer, probabilities = prediction.answer, prediction.output
@@ -47,8 +67,8 @@ class Debouncer:
         if answer is None or probabilities is None:
             self._lead = 0
             return False
-        if answer == self.state:
-            self._lead = 0
+        is_held = self._label and predict and self._label.holds(inputs, now, predict)
+        if answer == self.state or is_held:
             self.confirm(inputs, now)
             return False
         at = self._index[answer]
@@ -60,11 +80,25 @@ class Debouncer:
         held = self._index.get(self.state)
         clear = held is None or probabilities[at] - probabilities[held] >= MARGIN
         self._lead += CLOSE_CALL_FRAMES if clear else 1
-        if self._lead < self._needed:
+        if self._successor is None and self._lead >= self._needed:
+            self._successor = answer
+        if self._agreed_at is None:
+            self._agreed_at = now
+        if self._successor is None or now - self._agreed_at < self._hold_times.get(self.state, 0):
             return False
-        self.state, self._lead = answer, 0
-        self._reference, self._reference_at = inputs, now
+        self._become(self._successor, inputs, now)
         return True
+
+    def save(self, now: float) -> dict[str, Any]:
+        return self._label.save(now) if self._label else {}
+
+    def restore(self, saved: dict[str, Any], now: float) -> None:
+        if saved and self.state is not None:
+            self._label = LabelHold.restore(self._index[self.state], saved, now)
+
+    def _become(self, state: Target, inputs: Inputs, now: float) -> None:
+        self.state, self._reference, self._label = state, None, None
+        self.confirm(inputs, now)
 
     def _in_outage(self, inputs: Inputs, reference: Inputs, now: float) -> bool:
         is_complete = not any(map(math.isnan, inputs.readings.tolist()))  # usual, and quick
@@ -74,7 +108,7 @@ class Debouncer:
         return bool(np.count_nonzero(lost))
 
     def _outage_explains(
-        self, inputs: Inputs, probabilities: Floats, at: int, now: float, predict: PredictBatch
+        self, inputs: Inputs, probabilities: Floats, at: int, now: float, predict: Predict
     ) -> bool:
         """Whether the sensors that are left look as they did while the state was right."""
         reference = self._reference
@@ -85,7 +119,7 @@ class Debouncer:
             np.where(lost, inputs.readings, reference.readings),
             np.where(lost[:, None], inputs.history, reference.history),
         )
-        without, whole = predict(stack([unchanged_world, reference]))
+        without, whole = predict(unchanged_world), predict(reference)
         if whole.argmax() != self._index[self.state]:  # the model itself has changed its mind since
             return False
         return bool(probabilities[at] - without[at] < MARGIN)

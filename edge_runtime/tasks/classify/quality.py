@@ -18,16 +18,18 @@ def measure_quality(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict
     """`outcomes` are oldest first."""
     actual, scores = Counter(outcome.label for outcome in outcomes), ClassScores(classes)
     majority = max(actual, key=actual.__getitem__, default=None)
-    for label, answer, last_label in outcomes:
+    for label, answer, _, last_label in outcomes:
         scores.add(label, answer, guesses={"majority": majority, "last_label": last_label})
     summary = scores.summary()
     baselines = {name: _rounded(each["accuracy"]) for name, each in summary["baselines"].items()}
     accuracy = _rounded(summary["accuracy"])
-    drift = _has_drifted([label == answer for label, answer, _ in outcomes])
+    hits = [each.label == each.sensors_answer for each in outcomes]
+    alone, drift = _rounded(sum(hits) / len(hits) if hits else None), _has_drifted(hits)
     return {
         "labels": len(outcomes),
         "accuracy": accuracy,
         "balanced_accuracy": _rounded(summary["balanced_accuracy"]),
+        "sensors_alone": alone,
         "baselines": baselines,
         "classes": {
             name: {
@@ -38,7 +40,7 @@ def measure_quality(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict
             for name in classes
         },
         "drift": drift,
-        **_judge(len(outcomes), len(actual), accuracy or 0.0, baselines, drift),
+        **_judge(len(outcomes), len(actual), alone or 0.0, baselines, drift),
     }
 
 

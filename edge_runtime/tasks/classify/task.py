@@ -9,11 +9,15 @@ import numpy as np
 from edge_runtime.config.errors import LabelRefused, suggest
 from edge_runtime.config.layout import Rearrange
 from edge_runtime.config.records import Floats, Prediction, Target
+from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.tasks.classify.debounce import Debouncer
+from edge_runtime.tasks.classify.last_label import LastLabel
 from edge_runtime.tasks.classify.quality import measure_quality
 from edge_runtime.tasks.classify.scores import ClassScores
 from edge_runtime.tasks.task import Outcome
+
+MOST_NAMED = 5
 
 
 class Classify:
@@ -50,7 +54,10 @@ class Classify:
     def describe(self, prediction: Prediction) -> dict[str, Any]:
         odds = [] if prediction.output is None else prediction.output.tolist()
         probabilities = {name: round(p, 6) for name, p in zip(self.classes, odds, strict=False)}
-        return {"label": prediction.answer, "probabilities": probabilities}
+        fields: dict[str, Any] = {"label": prediction.answer, "probabilities": probabilities}
+        if prediction.overruled is not None:
+            fields["sensors_say"] = self.answer(prediction.overruled)
+        return fields
 
     def align(self, learned: ModelSpec) -> Callable[[Floats], Floats] | None:
         if learned.classes == self.classes:
@@ -68,15 +75,25 @@ class Classify:
         self, learned: ModelSpec, taught: Collection[Target]
     ) -> tuple[list[str], list[str]]:
         lost = [str(name) for name in taught if name not in self._index]
-        only_removed = set(self.classes) <= set(learned.classes) and self.can_answer(taught)
+        only_removed = set(self.classes) <= set(learned.classes) and not self.lack(taught)
         return lost, [] if only_removed else [name for name in self.classes if name not in taught]
 
-    def can_answer(self, taught: Collection[Target]) -> bool:
-        left = sum(name in self._index for name in taught)
-        return left == len(taught) or left > 1
+    def lack(self, taught: Collection[Target]) -> str | None:
+        known = [name for name in self.classes if name in taught]
+        if len(known) > 1:
+            return None
+        wanted = [repr(name) for name in self.classes if name not in taught]
+        named = " or ".join([*wanted[:MOST_NAMED], *["another class"] * (len(wanted) > MOST_NAMED)])
+        if known:
+            return f"it has only been taught {known[0]!r}: now send a label for {named}"
+        return f"nothing has been learned yet: send a label, {named}"
 
-    def state_tracker(self, frames: int, state: Target | None = None) -> Debouncer:
-        return Debouncer(self.classes, frames, state if state in self._index else None)
+    def state_tracker(self, config: ModelConfig, state: Target | None = None) -> Debouncer:
+        state = state if state in self._index else None
+        return Debouncer(self.classes, config.debounce, state, config.hold_time)
+
+    def recent_label(self) -> LastLabel:
+        return LastLabel(self.classes)
 
     def scores(self) -> ClassScores:
         return ClassScores(self.classes)

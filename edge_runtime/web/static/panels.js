@@ -26,7 +26,8 @@ function showNow({ state, classes, prediction, time }) {
   if (prediction.label === null) return fill("latest", `${sentence(prediction.reason)}. Checked ${when}.`);
   const sure = percent(Math.max(...prediction.probabilities));
   const steady = prediction.label === state ? "" : " The answer above changes once that has held for a while.";
-  fill("latest", `Latest prediction: ${prediction.label}, ${sure} sure, ${when}.${steady}`);
+  const unfamiliar = prediction.unfamiliar ? " These readings are unlike any that were labelled, so a label would help." : "";
+  fill("latest", `Latest prediction: ${prediction.label}, ${sure} sure, ${when}.${unfamiliar}${steady}`);
 }
 
 function showQuality(quality) {
@@ -41,6 +42,7 @@ function showQuality(quality) {
   fill(
     "quality",
     row(element("strong", "", "This model"), quality.accuracy),
+    row("Its sensors alone", quality.sensors_alone, "plain"),
     row("Always the commonest label", quality.baselines.majority, "plain"),
     row("Repeating the last label", quality.baselines.last_label, "plain"),
     note(`${quality.explanation} Checked on the last ${count(quality.labels, "labelled prediction")}.`),
