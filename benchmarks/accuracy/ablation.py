@@ -36,7 +36,7 @@ def _unattended(scores: Tensor, axis: int) -> Tensor:
     return 0 * scores if scores.ndim == 5 else scores.log_softmax(axis).exp()
 
 
-_UNBENT = scaling.RELEVANCE * torch.tensor(np.array(scaling.FEATURES) != "bend")[:, None, None]
+_UNBENT = scaling.RELEVANCE * torch.tensor(np.array(scaling.COLUMNS) != "bend")[:, None, None]
 MAGIC, SVM, GERMAN = "magic04/haphazard", "svmguide3/haphazard", "german/haphazard"
 ITALY, OCCUPANCY, ELEC = "italy/haphazard", "occupancy/field", "elec/field"
 FEW = "occupancy/scattered", "room-count/sitting"

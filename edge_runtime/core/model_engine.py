@@ -253,8 +253,9 @@ class ModelEngine:
         """Go on from the newest stored frames. Those from the id `unsaved` on came after `save`."""
         newest, previous = frames[-1], frames[0]
         saved = self._saved_state
-        # A label may have changed it after the newest frame.
-        state = saved.get("value", newest.state) if newest.id < unsaved else newest.state
+        state = newest.state
+        if newest.id < unsaved and self.task.encode(saved.get("value")) is not None:
+            state = saved["value"]  # a label may have changed it after the newest frame
         tracker = self.task.state_tracker(self.config, state)
         if (saved.get("value"), saved.get("sensors")) == (state, list(self.spec.sensors)):
             tracker.restore(saved["tracker"], now)

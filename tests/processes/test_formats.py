@@ -56,8 +56,9 @@ def test_every_frame_label_and_version_of_format_1_is_there_before_and_after_mig
     assert StateFolder(tmp_path / "copy").format == 1
     with StateFolder(tmp_path / "state").as_gateway():
         assert "earlier release" in box.run("train", status=2)
-    box.run("train")
-    assert contents() == before
+    box.run("train")  # it also learns the model anew, in today's design
+    *after, versions = contents()
+    assert (*after, versions.partition("learned\n")[2]) == before
     with box.folder.labels() as labels:
         assert not labels.is_format_1
         assert labels.first_withdrawn_since(3) == 11

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.learning.edge.forest import LOST_INPUT, PLACEHOLDERS
+from edge_runtime.learning.edge.forest import NO_QUESTION
 from edge_runtime.learning.edge.network import EMBEDDING
-from edge_runtime.learning.edge.scaling import COLUMNS, FEATURES, NOW_FEATURES
+from edge_runtime.learning.edge.scaling import COLUMNS, NOW_COLUMNS
 
 AxisNames = Sequence[Hashable]
 
@@ -24,7 +24,7 @@ def carry_over(
     """Copy into `new` the entries of `old` whose sensor and class both specs have."""
     if array == "forest.questions":
         now = {question: at for at, question in enumerate(_questions(new_spec))}
-        new[:] = np.array([now.get(each, LOST_INPUT) for each in _questions(old_spec)])[
+        new[:] = np.array([now.get(each, NO_QUESTION) for each in _questions(old_spec)])[
             old.astype(int)
         ]
         return
@@ -41,7 +41,7 @@ def carry_over(
 
 
 def _questions(spec: ModelSpec) -> AxisNames:
-    return [*PLACEHOLDERS, *product(COLUMNS, spec.adapter.places(spec.sensors))]
+    return list(product(COLUMNS, spec.adapter.places(spec.sensors)))
 
 
 def _axes(spec: ModelSpec) -> dict[str, dict[int, AxisNames]]:
@@ -50,11 +50,11 @@ def _axes(spec: ModelSpec) -> dict[str, dict[int, AxisNames]]:
     outputs = [*range(EMBEDDING), *spec.classes]
     by_input = [f"scaling.{name}" for name in ("centre", "scale", "offset", "gain")]
     return {
-        "now": {0: outputs, 1: list(product(NOW_FEATURES, inputs))},
-        "past": {0: outputs, 1: list(product(FEATURES, inputs))},
+        "now": {0: outputs, 1: list(product(NOW_COLUMNS, inputs))},
+        "past": {0: outputs, 1: list(product(COLUMNS, inputs))},
         "position": {1: outputs},
         "decide": {1: spec.classes},
-        "scaling.decay": {0: inputs},
+        **{name: {0: inputs} for name in ("scaling.decay", "distance_scale")},
         **{name: {1: inputs} for name in (*by_input, "group_low", "group_high")},
         **{name: {0: spec.classes} for name in ("prior", "even_odds", "forest.leaves")},
     }

@@ -2,10 +2,9 @@
 
 A frame's way down a tree counts for as much as the inputs on it are fresh. So when a sensor dies,
 the trees that do not need it decide. Trees are complete, and node i's children are 2i + 1, 2i + 2.
-Shapes: b or r frames, n inputs, k classes, t trees, q questions, c candidates, m nodes of a level.
+Shapes: b or r frames, n inputs, k classes, t trees, c candidates, m nodes of a level.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from edge_runtime.learning.edge.scaling import Columns
+
 Array = NDArray[Any]
 
 TREES, DEPTH = 32, 5  # twice as many, or deeper, gained little for their time on every frame
 LEAVES = 2**DEPTH
 MOST_CANDIDATES = 16  # questions that are tried for a node
 # How often each column is tried. `held` stands for the reading too, and levels matter most.
-ASKED = np.array([0, 8, 2, 1, 1, 1])[:, None]
-LEAST_SAY = 1e-3  # a dead input sends a frame both ways, with this much weight
+ASKED = np.array([0, 0, 8, 2, 1, 1, 1])[:, None]
+NO_QUESTION = 0  # in a column that is never asked about, so it has no say
+FULL_SAY = 1000.0  # the weight of the way that a fresh input shows; the other way has 1
 PARENT_LABELS = 0.05  # so that an empty leaf answers as its parent
-PLACEHOLDERS = NO_QUESTION, LOST_INPUT = 0, 1  # they come before the columns' questions
 TINY = 1e-20
 
 
@@ -40,29 +41,28 @@ class Forest(nn.Module):
         for leaf in range(LEAVES):
             for level in range(DEPTH):
                 turns[leaf, leaf >> level & 1, ((LEAVES + leaf) >> level + 1) - 1] = 1
+        turns[:, 1] -= turns[:, 0]  # for the part of a question's say that goes right
         self._turns = turns.flatten(1)
+        self._says_to_odds = torch.tensor(FULL_SAY * (ASKED > 0), dtype=torch.float32)[..., None]
 
-    def forward(self, columns: Tensor, say: Tensor) -> Tensor:
+    def forward(self, columns: Columns) -> Tensor:
         """Logits [1, k, b], before the prior."""
-        values, says = _answers(columns, say)
-        goes_right = values[self.questions] > self.thresholds
-        taken, other = says.clamp(min=LEAST_SAY).log()[self.questions], math.log(LEAST_SAY)
-        left, right = torch.where(goes_right, other, taken), torch.where(goes_right, taken, other)
-        reached = (self._turns @ torch.cat([left, right]).flatten(1)).exp()
+        says = (columns.says * self._says_to_odds).clamp(min=1).log().flatten(0, 1)[self.questions]
+        goes_right = columns.values.flatten(0, 1)[self.questions] > self.thresholds
+        reached = (self._turns @ torch.cat([says, says * goes_right]).flatten(1)).exp()
         total = self.leaves.flatten(1) @ reached.reshape(LEAVES * TREES, -1)
         return (total + TINY).log().unsqueeze(0)
 
     def regrow(
         self,
         count: int,
-        columns: Tensor,
-        say: Tensor,
+        columns: Columns,
         targets: Array,
         weights: Array,
         random: np.random.Generator,
     ) -> None:
         """Replace the oldest `count` trees, from frames in the order of their labels."""
-        values, says = (each.nan_to_num().numpy() for each in _answers(columns, say))
+        values, says = (each.flatten(0, 1).numpy() for each in columns)
         growth = _Growth(count, values, says, targets, weights, len(self.leaves), random)
         questions, thresholds = zip(*(growth.split_level() for _ in range(DEPTH)), strict=True)
         for stored, grown, axis in [
@@ -72,16 +72,6 @@ class Forest(nn.Module):
         ]:
             kept = stored.numpy().take(range(count, TREES), axis)
             stored.numpy()[:] = np.concatenate([kept, grown], axis)
-
-
-def _answers(columns: Tensor, say: Tensor) -> tuple[Tensor, Tensor]:
-    """For each question [q, b]: the value, and how much it counts."""
-    values, says = (
-        columns.flatten(0, 1),
-        torch.where((columns + say).isnan(), 0.0, say).flatten(0, 1),
-    )
-    zero = 0 * says[:1]
-    return torch.cat([zero, zero, values]), torch.cat([zero + 1, zero, says])
 
 
 class _Growth:
@@ -103,10 +93,11 @@ class _Growth:
         self._target, self._weight = targets[self._row], weights[self._row]
         self._prior = np.bincount(targets, weights, classes) / weights.sum()
         self._shares = np.tile(self._prior, (trees, 1))  # [m, k]
+        self._boost = np.ones((trees, 1))
         # A run of one class is one example. With few, the best of many questions is mere chance.
         self._candidates = min(MOST_CANDIDATES, 1 + int(np.count_nonzero(np.diff(targets))))
         # Each tree keeps to its own share of the inputs, so that some manage without any sensor.
-        chances = says[len(PLACEHOLDERS) :].any(1).reshape(len(ASKED), -1) * ASKED
+        chances = says.any(1).reshape(len(ASKED), -1) * ASKED
         draws = random.random((trees, 1, chances.shape[1]))
         draws += ~chances.any(0)
         is_kept = draws <= np.maximum(random.random((trees, 1, 1)), draws.min(2, keepdims=True))
@@ -122,8 +113,11 @@ class _Growth:
         best = gain.argmax(0), np.arange(nodes)
         helps = ~np.isclose(gain[best], 0)
         ask, cut = np.where(helps, asks[best], NO_QUESTION), np.where(helps, cuts[best], 0)
-        self._weight = self._weight * self._says[ask[node], self._row]
-        self._node = 2 * node + (self._values[ask[node], self._row] > cut[node])
+        # Without a question all rows go left, and the leaf makes up for the say that they miss.
+        self._weight = self._weight * np.where(helps[node], self._says[ask[node], self._row], 1)
+        self._node = 2 * node + helps[node] * (self._values[ask[node], self._row] > cut[node])
+        self._boost = np.column_stack([np.where(helps, 1, FULL_SAY), np.ones(nodes)]) * self._boost
+        self._boost = self._boost.reshape(-1, 1)
         self._counts = self._tally(self._node, self._weight, 2 * nodes)
         smoothed = self._counts + PARENT_LABELS * self._shares.repeat(2, 0)
         self._shares = smoothed / smoothed.sum(1, keepdims=True)
@@ -133,7 +127,7 @@ class _Growth:
         """[t, LEAVES, k]. A leaf that holds much of its class is less likely to be chance."""
         prior = np.where(self._prior > 0, self._prior, np.inf)
         held = (self._counts / prior).sum(1, keepdims=True) / (self._counts.sum() + TINY)
-        ratios = self._shares / prior * np.sqrt(held * self._trees + LEAST_SAY)
+        ratios = self._shares / prior * np.sqrt(held * self._trees + 1 / FULL_SAY) * self._boost
         return np.asarray(ratios.reshape(self._trees, LEAVES, -1))
 
     def _propose(self) -> tuple[Array, Array]:
@@ -141,7 +135,7 @@ class _Growth:
         nodes, random = len(self._shares), self._random
         tree = np.arange(nodes) * self._trees // nodes
         drawn = self._ends.ravel().searchsorted(tree + random.random((self._candidates, nodes)))
-        asks = len(PLACEHOLDERS) + drawn % self._ends.shape[1]
+        asks = drawn % self._ends.shape[1]
         order = self._node.argsort(kind="stable")
         bounds = self._node[order].searchsorted(np.arange(nodes + 1))
 

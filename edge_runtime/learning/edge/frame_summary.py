@@ -15,7 +15,7 @@ from edge_runtime.config.layout import Rearrange
 from edge_runtime.config.records import Arrays, Floats, Inputs
 from edge_runtime.sensing.history import CHANNELS, WILD
 
-GROUPS = 16  # in all; but each class has at least one
+GROUPS = 16  # enough for a room's or a machine's modes; but each class has at least one
 SMALLEST_GROUP = 4  # the mean of fewer frames is blurred, or it would give them away
 BLUR = 0.25  # of the spread over all frames
 GRID = 0.1  # to which the ends of a range of scaled values are rounded outward
@@ -53,15 +53,17 @@ def summarise(inputs: Inputs, targets: NDArray[np.int64], weights: Floats) -> Ar
     return {PREFIX + name: np.asarray(part, np.float32) for name, part in parts.items()}
 
 
-def group_ranges(levels: Floats) -> tuple[Floats, Floats]:
-    """The low and high ends [GROUPS, n] of groups of like frames, from scaled `levels` [r, n]."""
-    groups = _split(np.nan_to_num(np.arctan(levels)), np.arange(len(levels)), GROUPS)
+def group_ranges(readings: Floats, centre: Floats, scale: Floats) -> tuple[Floats, Floats]:
+    """The low and high ends [GROUPS, n] of groups of like frames, from `readings` [r, n]."""
+    scaled = (readings - centre) * scale
+    groups = _split(np.nan_to_num(np.arctan(scaled)), np.arange(len(scaled)), GROUPS)
     low, high = (
-        np.resize([end.reduce(levels[rows]) for rows in groups], (GROUPS, levels.shape[1]))
+        np.resize([end.reduce(scaled[rows]) for rows in groups], (GROUPS, len(scale)))
         for end in (np.fmin, np.fmax)
     )
     # Rounded, so that none is a reading. A group that never heard an input takes any value of it.
-    low, high = np.floor(low / GRID) * GRID, np.ceil(high / GRID) * GRID
+    step = GRID / np.where(scale > 0, scale, np.nan)
+    low, high = centre + np.floor(low / GRID) * step, centre + np.ceil(high / GRID) * step
     return np.nan_to_num(low, nan=-WILD), np.nan_to_num(high, nan=WILD)
 
 

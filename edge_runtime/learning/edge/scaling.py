@@ -3,23 +3,32 @@
 Shapes: b frames, n inputs.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from edge_runtime.sensing.history import EXTREME_FRAMES, FRESH_FRAMES
 
-COLUMNS = ("reading", "held", "trend", "peak", "dip", "quiet")
-READING, HELD, TREND, PEAK, DIP, QUIET = range(len(COLUMNS))
 # `bend` is the reading's distance from its centre, which lets a linear path curve.
-NOW_FEATURES = ("bend", "reading")
-FEATURES = ("bend", *COLUMNS)
-# How much each feature is expected to matter. With a dozen labels, that is all there is to go by.
+COLUMNS = ("bend", "reading", "held", "trend", "peak", "dip", "quiet")
+BEND, READING, HELD, TREND, PEAK, DIP, QUIET = range(len(COLUMNS))
+NOW_COLUMNS = COLUMNS[:HELD]
+_MIRROR = torch.tensor([-1.0 if name == "bend" else 1.0 for name in COLUMNS])[:, None, None]
+# How much each column is expected to matter. With a dozen labels, that is all there is to go by.
 RELEVANCE = torch.tensor([1, 1, 1, 0.7, 0.5, 0.5, 0.5])[:, None, None]
 READING_RANGE = 2.5  # mean deviations, beyond which the arctangent flattens a reading
 TRIMMED = 0.02  # the share of readings that may be glitches without moving the scale
 LEAST_SPREAD = 0.5  # of a bounded feature, or a switch that is seldom on would shout
 LEAST_DECAY = 1.5  # even a slow sensor's last reading is doubtful after about 100 frames
+
+
+class Columns(NamedTuple):
+    """Frames as the network takes them, each part [COLUMNS, n, b]."""
+
+    values: Tensor  # unscaled, and 0 where unknown
+    says: Tensor  # how much each value still tells, from 1 when fresh down to 0
 
 
 class Scaling(nn.Module):
@@ -33,56 +42,49 @@ class Scaling(nn.Module):
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        for name in ("centre", "scale"):
+        for name in ("centre", "scale", "offset", "gain"):
             self.register_buffer(name, torch.zeros(len(COLUMNS), inputs, 1))
-        for name in ("offset", "gain"):
-            self.register_buffer(name, torch.zeros(len(FEATURES), inputs, 1))
         self.register_buffer("decay", torch.ones(inputs, 1))
 
-    def forward(self, columns: Tensor, say: Tensor, noise: Tensor | None = None) -> Tensor:
-        """[FEATURES * n, b], zero where an input is missing."""
-        features = (self._bounded(columns, noise) - self.offset) * self.gain * say
-        return torch.where(features.isnan(), 0.0, features).flatten(0, 1)
+    def forward(self, columns: Columns, noise: Tensor | None = None) -> Tensor:
+        """Features [COLUMNS * n, b], which fade to zero with their say."""
+        features = (self._bounded(columns.values, noise) - self.offset) * self.gain
+        return (features * columns.says).flatten(0, 1)
 
-    def say(self, freshness: Tensor) -> Tensor:
-        """[1, n, b] how much each input's last reading still tells, from 1 down to 0."""
-        return freshness**self.decay
+    def columns(self, values: Tensor, freshness: Tensor) -> Columns:
+        """From values [COLUMNS, n, b] with NaN for unknown, and their freshness [1, n, b]."""
+        is_unknown = (values + freshness).isnan()
+        says = torch.where(is_unknown, 0.0, freshness**self.decay)
+        return Columns(torch.where(is_unknown, 0.0, values), says)
 
-    def level(self, columns: Tensor) -> Tensor:
-        """[1, n, b] each input's last reading, scaled and not bounded."""
-        reading = slice(READING, READING + 1)
-        return (columns[HELD : HELD + 1] - self.centre[reading]) * self.scale[reading]
-
-    def fit(self, columns: Tensor, share: float) -> None:
+    def fit(self, columns: Columns, share: float) -> None:
         """Move this `share` of the way to what suits these frames: the weights must keep up."""
-        centre = columns.nanmedian(2, keepdim=True).values
-        distance = (columns - centre).abs_()
+        values = columns.values.masked_fill(columns.says == 0, torch.nan)
+        centre = values.nanmedian(2, keepdim=True).values
+        distance = (values - centre).abs_()
         # History zooms in on what is usual, to tell 0.3 W from 5 W beside a heater's 2,500.
         unit = distance.masked_fill_(distance == 0, torch.nan).nanmedian(2, keepdim=True).values
-        centre[READING], unit[READING] = _reading_range(
-            columns[READING], centre[READING], unit[READING]
-        )
+        centre[:HELD], unit[:HELD] = _reading_range(values[READING], centre[READING], unit[READING])
         step = torch.where(self.scale > 0, share, 1.0)
         _assign(self.centre, self.centre.lerp(centre, step))
         _assign(self.scale, self.scale ** (1 - step) / unit**step)
 
-        bounded = self._bounded(columns)
+        bounded = self._bounded(values)
         mean = bounded.nanmean(2, keepdim=True)
         spread = (bounded - mean).square_().nanmean(2, keepdim=True).sqrt()
-        step = torch.cat([step[:1], step])
         _assign(self.offset, self.offset.lerp(mean, step))
         _assign(self.gain, self.gain.lerp(RELEVANCE / spread.clamp(min=LEAST_SPREAD), step))
 
         # The further an input ranges within a few frames, the sooner its last reading says nothing.
-        ranging = (columns[PEAK] + columns[DIP]).nanmedian(1, keepdim=True).values / 2
+        ranging = (values[PEAK] + values[DIP]).nanmedian(1, keepdim=True).values / 2
         decay = (ranging / unit[HELD]).square() * FRESH_FRAMES / EXTREME_FRAMES
         self.decay.copy_(decay.nan_to_num(0).clamp(min=LEAST_DECAY))
 
-    def _bounded(self, columns: Tensor, noise: Tensor | None = None) -> Tensor:
-        scaled = (columns - self.centre) * self.scale
+    def _bounded(self, values: Tensor, noise: Tensor | None = None) -> Tensor:
+        scaled = (values - self.centre) * self.scale
         # The arctangent keeps the order of far values, yet bounds even an infinite one.
         bounded = (scaled if noise is None else scaled + noise).atan()
-        return torch.cat([bounded[:1].abs(), bounded])
+        return torch.maximum(bounded, bounded * _MIRROR)
 
 
 def _reading_range(readings: Tensor, median: Tensor, usual: Tensor) -> tuple[Tensor, Tensor]:

@@ -23,6 +23,7 @@ from edge_runtime.learning.edge.carry_over import carry_over
 from edge_runtime.learning.edge.forest import TINY, TREES
 from edge_runtime.learning.edge.network import EMBEDDING, EdgeNet, EdgeNetPU
 from edge_runtime.learning.edge.replay import Replay, Rows, without_wild
+from edge_runtime.learning.edge.scaling import READING, Columns
 from edge_runtime.learning.edge.track_record import TrackRecord
 from edge_runtime.learning.frame_sample import SampleFrames
 
@@ -41,6 +42,8 @@ UPDATE_GROWTH, USUAL_GROUP, LARGEST_GROUP = 1 / 64, 4, 32
 RENEWAL_GROWTH = 0.15  # labels that have grown by this share call for a whole new forest...
 LEAST_RENEWAL = 0.25  # ...and for less than this share of it, the fixed cost is not worth paying
 SURVEY_ROWS = 1024  # what a renewal looks at
+UNFAMILIAR_DISTANCE = 0.7  # from the nearest group, in scaled units, on average over the inputs
+GROUP_SLACK = 0.1  # a label whose frame is more unfamiliar than this has the groups made anew
 MADE_UP_LABELS = 1500  # the most that made-up frames weigh, so that new labels can outweigh them
 NETWORKS = {"hapnet": EdgeNet, "hapnet-pu": EdgeNetPU}
 UNSEEN = math.log(TINY)  # the log odds of a class that has had no label
@@ -81,20 +84,17 @@ class EdgeTrainer:
 
     def update(self, examples: Examples, recent: SampleFrames) -> None:
         net, targets = self._served, examples.targets
-        columns, say = self._columns(examples.inputs)
-        experts = net.experts(columns, say)
+        columns = self._columns(examples.inputs)
+        experts = net.experts(columns)
         blend = self._blend(experts)
         missed = blend.argmax(0) != targets
         self._added += self._tally(examples, missed)
-        # Mostly misses: these may be corrections, which flatten the odds.
-        is_doubtful = missed.mean() > 0.5 or self._renewal() > 0
-        frames = recent() if is_doubtful else None
-        frames = without_wild(frames) if frames else None
-        usual = self._columns(frames) if frames else None
-        before = self._blend(net.experts(*usual)) if usual else None
+        # Other frames are needed for a renewal, and for corrections, which flatten the odds.
+        frames = recent() if self._renewal() or missed.mean() > 0.5 else None
+        before = self._usual_blend(frames)
         evidence = self._record.note(examples, experts.numpy(), missed)
-        telling = missed & (net.even_odds[:, 0].numpy()[targets] > 0)
-        if before is not None and net.even_odds.count_nonzero() > 1:
+        if before is not None:
+            telling = missed & (net.even_odds[:, 0].numpy()[targets] > 0)
             self._calibration.note(blend[:, telling], evidence[telling], before)
 
         self._labels += len(targets)
@@ -103,11 +103,11 @@ class EdgeTrainer:
             self._start_afresh()
         if share := self._renewal():
             self._renew(share, frames)
-        elif net.unfamiliar(columns, say).max() > 0.5:
+        if share == 1 or net.unfamiliar(columns).max() > GROUP_SLACK:
             self._regroup()
         self._train(float(examples.weights.mean()))
-        if frames and net.even_odds.count_nonzero() > 1:
-            self._calibration.adjust(self._blend(net.experts(*self._columns(frames))))
+        if (after := self._usual_blend(frames)) is not None:
+            self._calibration.adjust(after)
         weights = self._record.expert_weights() * self._calibration.sharpness
         net.expert_weights[:, 0, 0] = torch.from_numpy(weights)
         net.plain_weights[:, 0, 0] = torch.from_numpy(self._record.expert_weights(False))
@@ -173,6 +173,12 @@ class EdgeTrainer:
         weights = torch.from_numpy(self._record.expert_weights()).float()
         return self._served.blend(experts, weights[:, None, None]).numpy()
 
+    def _usual_blend(self, frames: Inputs | None) -> Floats | None:
+        if frames is None or self._served.even_odds.count_nonzero() < 2:
+            return None
+        some = Inputs(*(part[:: len(part) // BATCH + 1] for part in frames))
+        return self._blend(self._served.experts(self._columns(some)))
+
     def _renewal(self) -> float:
         """The share of the forest and the scaling that is due to be renewed."""
         share = float((self._added / (self._renewed + TINY)).max()) / RENEWAL_GROWTH
@@ -194,19 +200,25 @@ class EdgeTrainer:
         net, replay = self._served, self._replay
         self._renewed += self._added
         self._added[:] = 0
-        samples = [self._survey()[0], *([recent] if recent else [])]
-        net.scaling.fit(torch.cat([self._columns(each)[0] for each in samples], 2), share)
+        samples = [self._survey()[0], *([without_wild(recent)] if recent else [])]
+        frames = Inputs(*map(np.concatenate, zip(*samples, strict=True)))
+        net.scaling.fit(self._columns(frames), share)
+        scale = net.scaling.scale[READING]
+        net.distance_scale.copy_(
+            scale / UNFAMILIAR_DISTANCE / (scale.count_nonzero() + TINY) ** 0.5
+        )
         rows, draws = np.unique(replay.draw(SURVEY_ROWS, self._random), return_counts=True)
         weights = draws * replay.class_weights().sum() / SURVEY_ROWS
-        columns, say = self._columns(replay.inputs(rows))
-        trees = math.ceil(share * TREES)
-        net.forest.regrow(trees, columns, say, replay.targets[rows], weights, self._random)
-        self._regroup()
+        columns, trees = self._columns(replay.inputs(rows)), math.ceil(share * TREES)
+        net.forest.regrow(trees, columns, replay.targets[rows], weights, self._random)
 
     def _regroup(self) -> None:
         net = self._served
-        levels = net.scaling.level(self._columns(self._survey()[0])[0])
-        ranges = frame_summary.group_ranges(levels[0].T.numpy())
+        values, says = (each[READING].T.numpy() for each in self._columns(self._survey()[0]))
+        centre, scale = (
+            each[READING, :, 0].numpy() for each in (net.scaling.centre, net.scaling.scale)
+        )
+        ranges = frame_summary.group_ranges(np.where(says > 0, values, np.nan), centre, scale)
         net.group_low[..., 0], net.group_high[..., 0] = map(torch.from_numpy, ranges)
 
     def _survey(self) -> tuple[Inputs, NDArray[np.int64], Floats]:
@@ -240,9 +252,9 @@ class EdgeTrainer:
         hidden = (self._random.random(readings.shape) < shares) & self._hideable
         readings[hidden] = history[hidden] = np.nan
         jitter = noise * self._random.standard_normal((self._served.inputs, len(rows)), np.float32)
-        return self._served.scaling.forward(*self._columns(inputs), torch.from_numpy(jitter))
+        return self._served.scaling.forward(self._columns(inputs), torch.from_numpy(jitter))
 
-    def _columns(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def _columns(self, inputs: Inputs) -> Columns:
         readings = torch.tensor(self.spec.adapter.arrange(inputs.readings))
         return self._served.columns(readings, torch.tensor(inputs.history))
 

@@ -72,6 +72,8 @@ class LastLabel:
             return
         output = prediction.sensors_output
         answer = None if output is None else self._classes[int(output.argmax())]
+        if answer == self.target:  # they have come round, so their leaving it again will be news
+            self._sensors_answer = answer
         stretch = _Stretch(prediction.frame.step, self._situation(prediction), self.target, answer)
         if not self._served or self._served[-1][1:] != stretch[1:]:
             self._served.append(stretch)
@@ -103,19 +105,23 @@ class LastLabel:
         self._wins = {Situation(*situation): wins for situation, wins in saved["wins"]}
 
     def _situation(self, prediction: Prediction) -> Situation:
-        age = int(math.log(max(prediction.frame.step - self._step, 1), AGE_FACTOR))
-        output = prediction.sensors_output
+        age, output = self._age(prediction.frame.step), prediction.sensors_output
         if output is None or (best := int(output.argmax())) == self._index[self.target]:
             return Situation(age, False, False)
         lead = float(output[best] - output[self._index[self.target]])
         return Situation(age, self._classes[best] == self._sensors_answer, lead > CLEAR_LEAD)
 
+    def _age(self, step: int) -> int:
+        return int(math.log(max(step - self._step, 1), AGE_FACTOR))
+
     def _count(self, step: int, truth: Target) -> None:
         if not (after := bisect.bisect(self._served, step, key=itemgetter(0))):
             return
         _, situation, label, answer = self._served[after - 1]
-        changes, labels = self._changes.get(situation.age, (0, 0))
-        self._changes[situation.age] = changes + (truth != label), labels + 1
+        # Labels that come late are still close to each other, which shows how long classes last.
+        for age, earlier in {situation.age: label, self._age(step): self.target}.items():
+            changes, labels = self._changes.get(age, (0, 0))
+            self._changes[age] = changes + (truth != earlier), labels + 1
         if answer not in (None, label):
             wins, losses = self._wins.get(situation, (0.0, 0.0))
             wins, losses = MEMORY * wins + (truth == label), MEMORY * losses + (truth == answer)
