@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from edge_runtime.learning import frame_sample
-from edge_runtime.learning.edge import replay, scaling, trainer
+from edge_runtime.learning.edge import replay, scaling, track_record, trainer
 from edge_runtime.learning.edge.network import EXPERTS
 from edge_runtime.learning.edge.track_record import TrackRecord
 
@@ -46,6 +46,7 @@ ABLATIONS = {
     "no linear paths": Ablation(*_without("linear"), (GERMAN,)),
     "no history in the paths": Ablation(*_without("history"), ("weather/field", *FEW)),
     "no forest": Ablation(*_without("forest"), (OCCUPANCY,)),
+    "no head start for the forest": Ablation(track_record, "FOREST_START", 1e-9, (OCCUPANCY,)),
     "no bend": Ablation(scaling, "RELEVANCE", _UNBENT, (SVM,)),
     "no bootstrapped masks": Ablation(trainer, "HIDDEN_SHARE", 0, (MAGIC,)),
     "no input noise": Ablation(trainer, "NOISE", 0, (ITALY, MAGIC)),

@@ -36,8 +36,8 @@ CASES = (
     *(Case(data, "trapezoid", seeds) for data, seeds in _PAPER_SEEDS.items() if data != "italy"),
     *(Case(data, "field", 10) for data in SENSOR_DATA),
     *(Case(data, "dropped", 20) for data in ("italy", "german", "svmguide3")),
-    *(Case(data, protocol, 3) for protocol in ("field", "taught") for data in UNSEEN),
-    *(Case(data, "taught", 3) for data in ("occupancy", "room-count")),
+    *(Case(data, protocol, 2) for protocol in ("field", "taught") for data in UNSEEN),
+    *(Case(data, "taught", 2) for data in ("occupancy", "room-count")),
 )
 
 

@@ -23,8 +23,7 @@ MOST_CANDIDATES = 16  # questions that are tried for a node
 ASKED = np.array([0, 0, 8, 2, 1, 1, 1])[:, None]
 NO_QUESTION = 0  # in a column that is never asked about, so it has no say
 FULL_SAY = 1000.0  # the weight of the way that a fresh input shows; the other way has 1
-PARENT_LABELS = 0.05  # so that an empty leaf answers as its parent
-TINY = 1e-20
+TINY = 1e-20  # against dividing by zero
 
 
 class Forest(nn.Module):
@@ -119,7 +118,7 @@ class _Growth:
         self._boost = np.column_stack([np.where(helps, 1, FULL_SAY), np.ones(nodes)]) * self._boost
         self._boost = self._boost.reshape(-1, 1)
         self._counts = self._tally(self._node, self._weight, 2 * nodes)
-        smoothed = self._counts + PARENT_LABELS * self._shares.repeat(2, 0)
+        smoothed = self._counts + self._shares.repeat(2, 0) / FULL_SAY  # an empty leaf's parent
         self._shares = smoothed / smoothed.sum(1, keepdims=True)
         return ask.reshape(self._trees, -1), cut.reshape(self._trees, -1)
 

@@ -17,8 +17,7 @@ from edge_runtime.sensing.history import CHANNELS, WILD
 
 GROUPS = 16  # enough for a room's or a machine's modes; but each class has at least one
 SMALLEST_GROUP = 4  # the mean of fewer frames is blurred, or it would give them away
-BLUR = 0.25  # of the spread over all frames
-GRID = 0.1  # to which the ends of a range of scaled values are rounded outward
+BLUR = 0.25  # of the spread over all frames; enough to hide a reading, and not a group
 PREFIX = "summary."
 _COLUMNS = ("reading", *CHANNELS)
 READING, HELD, FRESHNESS, TREND = map(_COLUMNS.index, ("reading", "held", "freshness", "trend"))
@@ -62,8 +61,8 @@ def group_ranges(readings: Floats, centre: Floats, scale: Floats) -> tuple[Float
         for end in (np.fmin, np.fmax)
     )
     # Rounded, so that none is a reading. A group that never heard an input takes any value of it.
-    step = GRID / np.where(scale > 0, scale, np.nan)
-    low, high = centre + np.floor(low / GRID) * step, centre + np.ceil(high / GRID) * step
+    step = BLUR / np.where(scale > 0, scale, np.nan)
+    low, high = centre + np.floor(low / BLUR) * step, centre + np.ceil(high / BLUR) * step
     return np.nan_to_num(low, nan=-WILD), np.nan_to_num(high, nan=WILD)
 
 

@@ -16,12 +16,11 @@ COLUMNS = ("bend", "reading", "held", "trend", "peak", "dip", "quiet")
 BEND, READING, HELD, TREND, PEAK, DIP, QUIET = range(len(COLUMNS))
 NOW_COLUMNS = COLUMNS[:HELD]
 _MIRROR = torch.tensor([-1.0 if name == "bend" else 1.0 for name in COLUMNS])[:, None, None]
-# How much each column is expected to matter. With a dozen labels, that is all there is to go by.
-RELEVANCE = torch.tensor([1, 1, 1, 0.7, 0.5, 0.5, 0.5])[:, None, None]
+HISTORY_RELEVANCE = 0.6  # beside the level's; with a dozen labels, that is all there is to go by
+RELEVANCE = torch.where(torch.arange(len(COLUMNS)) < TREND, 1, HISTORY_RELEVANCE)[:, None, None]
 READING_RANGE = 2.5  # mean deviations, beyond which the arctangent flattens a reading
 TRIMMED = 0.02  # the share of readings that may be glitches without moving the scale
 LEAST_SPREAD = 0.5  # of a bounded feature, or a switch that is seldom on would shout
-LEAST_DECAY = 1.5  # even a slow sensor's last reading is doubtful after about 100 frames
 
 
 class Columns(NamedTuple):
@@ -78,7 +77,7 @@ class Scaling(nn.Module):
         # The further an input ranges within a few frames, the sooner its last reading says nothing.
         ranging = (values[PEAK] + values[DIP]).nanmedian(1, keepdim=True).values / 2
         decay = (ranging / unit[HELD]).square() * FRESH_FRAMES / EXTREME_FRAMES
-        self.decay.copy_(decay.nan_to_num(0).clamp(min=LEAST_DECAY))
+        self.decay.copy_(decay.nan_to_num(0).clamp(min=1))
 
     def _bounded(self, values: Tensor, noise: Tensor | None = None) -> Tensor:
         scaled = (values - self.centre) * self.scale

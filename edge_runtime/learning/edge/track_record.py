@@ -9,8 +9,8 @@ from edge_runtime.learning.edge.network import EXPERTS, NEEDS_HISTORY
 from edge_runtime.sensing.history import FRESH_FRAMES
 
 EAGERNESS = 0.5  # log odds of weight lost per unit of squared error
+FOREST_START = 10.0  # the most squared error that the forest is forgiven when labels come in runs
 MEMORY = 1000  # labels, after which a lead has faded and another expert can catch up
-TURNS_KEPT = 512  # enough to know the usual rate of misses
 SHORTEST_DRIFT = 16  # turns; fewer misses in a row are one bad day
 DRIFT_EVIDENCE = 10.0  # log likelihood; high, because the test runs after every update for years
 
@@ -22,6 +22,7 @@ class TrackRecord:
         self.drift_number = 0  # labels before this one describe a world that has since changed
         self._losses = np.zeros(len(EXPERTS))
         self._evidence = 0.0  # how many independent labels those so far are worth
+        self._repeats = 0.0  # labels that repeated the one before, less those that did not
         self._last = np.array([-1, 0])  # the class and the step of the label before
         # A turn is a label whose class differs from the one before. Runs would fake a drift.
         self._turns = np.zeros((0, 3), np.int64)  # its number, its step, whether it was missed
@@ -37,14 +38,19 @@ class TrackRecord:
         news = -np.expm1(-np.abs(np.diff(steps, prepend=self._last[1])) / FRESH_FRAMES)
         evidence = np.where(is_turn, 1, np.minimum(news, weights)).astype(np.float32)
         self._evidence += float(evidence.sum())
+        self._repeats += float(np.where(is_turn, -1, weights).sum())
         self._last = np.array([targets[-1], steps[-1]])
         turns = np.column_stack([examples.numbers, steps, missed])[is_turn]
-        self._turns = np.concatenate([self._turns, turns])[-TURNS_KEPT:]
+        self._turns = np.concatenate([self._turns, turns])[-MEMORY // 2 :]
         return evidence
 
     def expert_weights(self, has_history: bool = True) -> Numbers:
         """They add up to 1 when one expert leads, and to more while several share the lead."""
-        losses = self._losses if has_history else np.where(NEEDS_HISTORY, np.inf, self._losses)
+        losses = self._losses.copy()
+        # In runs, a path scores well by recalling the labels just before, and then fails on the
+        # next day's data. The forest's thresholds last better than such labels can show.
+        losses[EXPERTS.index("forest")] -= np.clip(self._repeats / FOREST_START, 0, FOREST_START)
+        losses = losses if has_history else np.where(NEEDS_HISTORY, np.inf, losses)
         odds = np.exp(-EAGERNESS * (losses - losses.min())) + TINY
         return np.asarray(odds / np.linalg.norm(odds))
 
@@ -76,7 +82,7 @@ class TrackRecord:
     def state(self) -> Arrays:
         return {
             "losses": self._losses.copy(),
-            "evidence": np.array([self._evidence]),
+            "evidence": np.array([self._evidence, self._repeats]),
             "track": self._turns.copy(),
             "last": self._last.copy(),
             "drift_number": np.array([self.drift_number]),
@@ -84,7 +90,7 @@ class TrackRecord:
 
     def restore(self, state: Arrays) -> None:
         self._losses = state["losses"].astype(np.float64)
-        self._evidence = float(state["evidence"][0])
+        self._evidence, self._repeats = map(float, state["evidence"])
         self._turns = state.get("track", self._turns).astype(np.int64)  # an export has none...
         self._last = state.get("last", self._last).astype(np.int64)  # ...and nor this
         self.drift_number = int(state["drift_number"][0])

@@ -1,6 +1,6 @@
 """The edge preset's training: replay under freshly drawn masks, served as a running average.
 
-Noise, weight decay and step size all shrink as the replay memory gains weight. After drift most
+Noise and weight decay shrink as the replay memory gains weight. After drift most
 of that weight is gone, so the model learns as eagerly as a new one. The parts that are counted,
 and not trained, are renewed in step with how much the labels have grown.
 """
@@ -28,23 +28,18 @@ from edge_runtime.learning.edge.track_record import TrackRecord
 from edge_runtime.learning.frame_sample import SampleFrames
 
 BATCH = 128  # larger ones learned no better
-STEPS, EARLY_STEPS = 3, 7  # for each update; the second are added while labels are few
+STEPS = 3  # for each update, and three times as many while labels are few
 FEW_LABELS = 250  # the extra steps and the noise have faded to half by then
 NOISE = 0.25  # on scaled values; it stands in for the frames that few labels leave out
 LEARNING_RATE = 0.01
-SETTLING_LABELS = 2000  # from here on the steps shrink, or their noise would limit the accuracy
-AVERAGING = 0.05  # for each step; the average is steadier than the weights themselves
+AVERAGING = 0.03  # for each step; the average is steadier than the weights themselves
 HIDDEN_SHARE = 0.1  # of the inputs, on average
 LINEAR_DECAY, ATTENTION_DECAY = 10.0, 3.0  # the strength of each path's Gaussian prior
-KEPT_AFTER_DRIFT = 0.15  # of the weights: small ones are quicker to turn than confident ones
-# An update waits for labels to grow by this share, within these bounds, to spare the processor.
-UPDATE_GROWTH, USUAL_GROUP, LARGEST_GROUP = 1 / 64, 4, 32
-RENEWAL_GROWTH = 0.15  # labels that have grown by this share call for a whole new forest...
-LEAST_RENEWAL = 0.25  # ...and for less than this share of it, the fixed cost is not worth paying
-SURVEY_ROWS = 1024  # what a renewal looks at
+LARGEST_GROUP = 32  # labels in one update; the groups grow toward it to spare the processor
+RENEWAL_GROWTH = 0.04  # labels that have grown by this share call for a renewal...
+RENEWED_SHARE = 0.25  # ...of this much of the forest and the scaling, and more growth for more
+SURVEY_ROWS = 1024  # what a renewal looks at, and the most that made-up frames weigh
 UNFAMILIAR_DISTANCE = 0.7  # from the nearest group, in scaled units, on average over the inputs
-GROUP_SLACK = 0.1  # a label whose frame is more unfamiliar than this has the groups made anew
-MADE_UP_LABELS = 1500  # the most that made-up frames weigh, so that new labels can outweigh them
 NETWORKS = {"hapnet": EdgeNet, "hapnet-pu": EdgeNetPU}
 UNSEEN = math.log(TINY)  # the log odds of a class that has had no label
 
@@ -79,8 +74,7 @@ class EdgeTrainer:
         return self._served
 
     def due(self) -> int:
-        early = min(1 + self._labels // 12, USUAL_GROUP)
-        return min(max(early, int(self._labels * UPDATE_GROWTH)), LARGEST_GROUP)
+        return min(max(1, math.isqrt(self._labels) // 3), LARGEST_GROUP)
 
     def update(self, examples: Examples, recent: SampleFrames) -> None:
         net, targets = self._served, examples.targets
@@ -100,10 +94,11 @@ class EdgeTrainer:
         self._labels += len(targets)
         self._replay.add(examples)
         if self._record.find_drift():
-            self._start_afresh()
+            self._replay.fade(self._record.drift_number)
+            self._renewed[:] = 0
         if share := self._renewal():
             self._renew(share, frames)
-        if share == 1 or net.unfamiliar(columns).max() > GROUP_SLACK:
+        if share == 1 or net.unfamiliar(columns).max() > 0.5:
             self._regroup()
         self._train(float(examples.weights.mean()))
         if (after := self._usual_blend(frames)) is not None:
@@ -124,10 +119,10 @@ class EdgeTrainer:
         if not known:
             self._record.drift_number = 0  # it was counted among labels that are not here
         total = frame_summary.total_weight(self._summary)
-        if total - known < max(1, total * RENEWAL_GROWTH * LEAST_RENEWAL):
+        if total - known < max(1, total * RENEWAL_GROWTH):
             return None
-        count = min(MADE_UP_LABELS, self._replay.capacity // 2)
-        weight = min(total - known, MADE_UP_LABELS) / count
+        count = min(SURVEY_ROWS, self._replay.capacity // 2)
+        weight = min(total - known, SURVEY_ROWS) / count
         return frame_summary.make_up(self._summary, count, self._random), weight
 
     def weights(self) -> Arrays:
@@ -181,20 +176,13 @@ class EdgeTrainer:
 
     def _renewal(self) -> float:
         """The share of the forest and the scaling that is due to be renewed."""
-        share = float((self._added / (self._renewed + TINY)).max()) / RENEWAL_GROWTH
-        return min(share, 1.0) if share >= LEAST_RENEWAL else 0.0
+        growth = float((self._added / (self._renewed + TINY)).max()) / RENEWAL_GROWTH
+        return min(growth * RENEWED_SHARE, 1.0) if growth >= 1 else 0.0
 
     def _tally(self, examples: Examples, missed: NDArray[np.bool_]) -> Floats:
         classes = np.eye(len(self.spec.classes))[examples.targets]
         kinds = np.column_stack([~np.isnan(examples.inputs.readings), classes, missed])
         return np.asarray(examples.weights @ kinds)
-
-    def _start_afresh(self) -> None:
-        self._replay.fade(self._record.drift_number)
-        self._renewed[:] = 0
-        for net in (self._live, self._served):
-            for parameter in (net.now, net.past, net.decide):
-                parameter.data *= KEPT_AFTER_DRIFT
 
     def _renew(self, share: float, recent: Inputs | None) -> None:
         net, replay = self._served, self._replay
@@ -233,9 +221,7 @@ class EdgeTrainer:
         net.prior.copy_(prior * ~seen if self.spec.favour_rare else prior)
         net.even_odds.copy_(seen / seen.sum())
         adam, fewness = self._adam, 1 / (1 + labels / FEW_LABELS)
-        steps = max(1, int(min(weight, 1) * (STEPS + EARLY_STEPS * fewness)))
-        pace = (1 + labels / SETTLING_LABELS) ** -0.5
-        adam.learning_rate = LEARNING_RATE * pace
+        steps = max(1, int(min(weight, 1) * STEPS * (1 + 2 * fewness) + 0.5))
         decay = self._decay / (labels + LINEAR_DECAY)  # never above 1, which would only oscillate
         for rows in self._replay.draw(steps * BATCH, self._random).reshape(steps, BATCH):
             logits = torch.cat(self._live.paths(self._bootstrap(rows, NOISE * fewness))) + prior
@@ -243,7 +229,7 @@ class EdgeTrainer:
             loss = -logits.log_softmax(1).gather(1, targets).sum() / BATCH
             slopes = torch.autograd.grad(loss, adam.parameters)
             adam.step(torch.cat([each.flatten() for each in slopes]).addcmul_(decay, adam.values))
-            self._average.lerp_(adam.values, max(AVERAGING * pace, STEPS / (adam.steps + STEPS)))
+            self._average.lerp_(adam.values, max(AVERAGING, STEPS / (adam.steps + STEPS)))
 
     def _bootstrap(self, rows: Rows, noise: float) -> Tensor:
         """These frames' features, with some inputs hidden: most lose none or one, a few many."""
