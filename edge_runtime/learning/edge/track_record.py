@@ -22,7 +22,7 @@ class TrackRecord:
         self.drift_number = 0  # labels before this one describe a world that has since changed
         self._losses = np.zeros(len(EXPERTS))
         self._evidence = 0.0  # how many independent labels those so far are worth
-        self._repeats = 0.0  # labels that repeated the one before, less those that did not
+        self._repeats = 0.0  # above 0 once runs of one class are over three labels long
         self._last = np.array([-1, 0])  # the class and the step of the label before
         # A turn is a label whose class differs from the one before. Runs would fake a drift.
         self._turns = np.zeros((0, 3), np.int64)  # its number, its step, whether it was missed
@@ -38,7 +38,7 @@ class TrackRecord:
         news = -np.expm1(-np.abs(np.diff(steps, prepend=self._last[1])) / FRESH_FRAMES)
         evidence = np.where(is_turn, 1, np.minimum(news, weights)).astype(np.float32)
         self._evidence += float(evidence.sum())
-        self._repeats += float(np.where(is_turn, -1, weights).sum())
+        self._repeats += float(np.where(is_turn, -2, weights).sum())
         self._last = np.array([targets[-1], steps[-1]])
         turns = np.column_stack([examples.numbers, steps, missed])[is_turn]
         self._turns = np.concatenate([self._turns, turns])[-MEMORY // 2 :]
