@@ -24,7 +24,7 @@ PARTS = ("dozen", "washer", "homes", "long", "drift", "ablation")
 DRIFT_SEEDS = 5
 
 Job = tuple[Key, Callable[[], dict[str, float]]]
-# Its part, data, name, seeds and learners, and what runs one learner with one seed.
+# Its part, data set, name, seeds and learners, and what runs one learner with one seed.
 Test = tuple[str, str, str, int, Sequence[str], Callable[[str, int], dict[str, float]]]
 
 
@@ -45,7 +45,7 @@ def plan(args: argparse.Namespace) -> Iterator[Job]:
     """Seed by seed, so that stopping early still leaves whole tables."""
     for seed in range(args.first_seed, args.first_seed + args.seeds):
         for part, data, stream, seeds, learners, job in _tests(args.data_folder):
-            if seed - args.first_seed >= seeds or (args.data and data not in args.data):
+            if seed - args.first_seed >= seeds or (data and args.data and data not in args.data):
                 continue
             for name in learners if part in args.parts else ():
                 if name == OURS or not args.no_peers:
@@ -61,15 +61,15 @@ def _tests(folder: Path) -> Iterator[Test]:
         job = partial(dozen.run, data, way, folder=folder)
         yield "dozen", data, f"{data}/{way}", dozen.SEEDS, dozen.LEARNERS, job
     job = partial(washer.run, folder=folder)
-    yield "washer", "washer", "washer", washer.SEEDS, dozen.LEARNERS, job
+    yield "washer", "", "washer", washer.SEEDS, dozen.LEARNERS, job
     for way in guide.WAYS:  # a refitted forest has no mistakes of its own to be corrected
         learners = dozen.LEARNERS[: 1 if way == guide.WAYS[-1] else 2]
-        yield "homes", "homes", way, guide.HOMES, learners, partial(guide.run, way)
+        yield "homes", "", way, guide.HOMES, learners, partial(guide.run, way)
     for case in CASES:
         job = partial(run, case, folder=folder)
         yield "long", case.data, case.name, case.seeds, [OURS, *rivals(case)], job
     for change in drift.CHANGES:
-        yield "drift", "drift", change, DRIFT_SEEDS, drift.LEARNERS, partial(drift.recover, change)
+        yield "drift", "", change, DRIFT_SEEDS, drift.LEARNERS, partial(drift.recover, change)
 
 
 def run_missing(args: argparse.Namespace, path: Path) -> None:

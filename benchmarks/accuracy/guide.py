@@ -15,8 +15,9 @@ from edge_runtime.sensing.frames import row_snapshot
 
 HOMES = 8
 WAYS = ("as the guide says", "six labels a class", "corrections alone")
-VISITS = 6  # that the guide asks for, and...
-LEAST_DAYS, MOST_DAYS = 3, 7  # ...over at least three days
+VISITS, LEAST_DAYS = 6, 3  # that the guide asks for...
+DARK = 20.5 * home.HOUR  # ...with one that ends after this time of day
+MOST_DAYS = 10
 EXAM_DAYS = 7
 LOOKS_EVERY = home.HOUR // 4  # someone who only corrects
 
@@ -24,7 +25,9 @@ LOOKS_EVERY = home.HOUR // 4  # someone who only corrects
 def run(way: str, learner: str, seed: int) -> dict[str, float]:
     room = home.simulate(seed, MOST_DAYS + EXAM_DAYS, forgets_lamp=way == WAYS[0])
     edges = np.flatnonzero(np.diff(room.occupied)) + 1
-    days = min(max(LEAST_DAYS, edges[2 * VISITS - 1] // home.DAY + 1), MOST_DAYS)
+    ends = edges[1::2]
+    enough = max(ends[VISITS - 1], ends[ends % home.DAY > DARK][0])
+    days = min(max(LEAST_DAYS, enough // home.DAY + 1), MOST_DAYS)
     taught, stop = days * home.DAY, (days + EXAM_DAYS) * home.DAY
     weights = _label_weights(way, room.occupied[:taught], edges, seed)
     truth = room.occupied[taught:stop]

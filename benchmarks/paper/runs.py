@@ -41,11 +41,10 @@ def run(experiment: Experiment, seed: int, folder: Path, progress: Callable[[], 
     )
     samples, scores = stream.samples(classes), ClassScores(classes)
     is_hedged = experiment.model == "hedged"
-    for sample, prediction in (
-        evaluate_hedged(samples, spec)
-        if is_hedged
-        else LearningEvaluation(spec, sensors_alone=True).run(samples)
-    ):
+    evaluation = LearningEvaluation(spec, sensors_alone=True)
+    evaluation.model.taught |= dict.fromkeys(classes)  # the paper answers from its first label on
+    results = evaluate_hedged(samples, spec) if is_hedged else evaluation.run(samples)
+    for sample, prediction in results:
         scores.add(sample.truth, prediction.answer, prediction.output)
         progress()
     summary = scores.summary()

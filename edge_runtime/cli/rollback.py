@@ -59,7 +59,8 @@ def _withdraw(folder: ModelFolder, start: float, end: float) -> str:
     count, restored = withdraw(folder, start, end) if folder.labels_path.exists() else (0, None)
     if not count and restored is None:
         raise InputError(f"no label lies between {format_moment(start)} and {format_moment(end)}.")
+    withdrawn = f"{count} {'label' if count == 1 else 'labels'} withdrawn"
     if restored is None:
-        return f"{count} labels withdrawn. None of them had been learned."
+        return f"{withdrawn}. Nothing of that had been learned."
     basis = f"version {restored}" if restored else "nothing"
-    return f"{count} labels withdrawn. The gateway, or `train`, relearns the rest from {basis}."
+    return f"{withdrawn}. The gateway, or `train`, relearns the rest from {basis}."

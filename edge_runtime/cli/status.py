@@ -12,6 +12,12 @@ from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.summary import stored_status
 
+HELD_BY = {
+    "label": "a label holds the state until they change. Send another label to end that.",
+    "hold_time": "the state's hold_time is not over.",
+    "outage": "only because some are missing, so the state holds for up to an hour.",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", type=Path)
@@ -66,6 +72,8 @@ def _lines(model: dict[str, Any]) -> list[str]:
         f"model version {model['model_version']}, state: {model['state'] or 'none yet'}",
         f"labels: {model['labels_stored']} stored, {model['labels_learned']} learned",
     ]
+    if held_by := model.get("state_held_by"):
+        lines.insert(1, f"the sensors say otherwise, but {HELD_BY[held_by]}")
     if refused := model["labels_refused"]:
         counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in refused.items())
         lines.append(f"labels not used: {counts}. The last: {model['last_refusal']}")
@@ -87,7 +95,7 @@ def _quality_lines(quality: dict[str, Any]) -> list[str]:
     if quality["labels"]:
         majority, last = quality["baselines"]["majority"], quality["baselines"]["last_label"]
         lines.append(
-            f"  {quality['accuracy']:.1%} right on the last {quality['labels']} labelled frames "
+            f"  {quality['accuracy']:.1%} right on recent labels, {quality['labels']} in all "
             f"(sensors alone {quality['sensors_alone']:.1%}, commonest label {majority:.1%}, "
             f"last label {last:.1%})"
         )

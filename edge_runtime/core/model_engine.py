@@ -19,6 +19,7 @@ from edge_runtime.config.records import Frame, Inputs, Label, Prediction, Snapsh
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.device_labels import DeviceLabels
 from edge_runtime.core.events import Event, LabelGiven, LabelNotUsed, Served, StateChanged
+from edge_runtime.core.join import LEAST_REACH
 from edge_runtime.core.labels import parse_label
 from edge_runtime.core.served import ServedModel
 from edge_runtime.core.steady_state import PATIENCE, SteadyState
@@ -31,6 +32,7 @@ NO_EVIDENCE = "no sensor has a fresh reading"
 NOT_FINITE = "the model gave no finite answer for these readings"
 # Seconds for which the newest frame stands for the present: on a timer, if no reading has changed.
 TIMER_FRAME_LASTS, TRIGGER_FRAME_LASTS = 10.0, 90.0
+PRESENT_FRAMES = 3  # a label for the newest frame may take so long to be joined
 
 
 class _Newest(NamedTuple):
@@ -114,11 +116,16 @@ class ModelEngine:
         overruled = prediction.overruled
         return prediction.answer if overruled is None else self.task.answer(overruled)
 
-    def settle(self, prediction: Prediction, has_evidence: bool, now: float) -> list[StateChanged]:
-        """Let a frame's answer act on the state."""
+    def settle(
+        self, prediction: Prediction, has_evidence: bool, now: float, label: Target | None = None
+    ) -> list[StateChanged]:
+        """Let a frame's answer act on the state, or in its place the frame's label."""
         before, predict = self.state.value, self.model.predict_values if self.model else None
         self.state.advance(now, has_evidence, not self.objection)
-        return self._state_change(before, self.state.step(prediction, now, predict))
+        if label is None or (sensed := self.sensors_answer(prediction)) is None:
+            return self._state_change(before, self.state.step(prediction, now, predict))
+        inputs = prediction.frame.inputs
+        return self._state_change(before, self.state.follow(label, sensed, inputs, now))
 
     @contextmanager
     def trial(self) -> Iterator[None]:
@@ -136,15 +143,15 @@ class ModelEngine:
         frame = self.frame(snapshot := self.builder.snapshot(now, wall))
         has_evidence = self._snapshot_has_evidence()
         prediction = self.answer(frame, has_evidence)
-        changes = self.settle(prediction, has_evidence, now)
+        device = None if self._is_stalled else self.device
+        has_spoken, label = device.label(frame.id, now) if device else (False, None)
+        changes = self.settle(prediction, has_evidence, now, label)
         events = [self._served(snapshot, prediction, now), *changes]
+        if label is not None:
+            self.recent_label.note_label(frame.step, label, self.sensors_answer(prediction))
         # A trigger's message came after all that the device sent before it.
-        if self.device and not self._is_stalled:
-            has_spoken, target = self.device.label(frame.id, now)
-            if target is not None and self.latest:
-                events += self.note_label(self.latest.stored, target, now)
-            if has_spoken or self.triggers:
-                events += self.confirm(now)
+        if device and (has_spoken or self.triggers):
+            events += self.confirm(now)
         return events
 
     def advance(self, now: float) -> list[Event]:
@@ -194,20 +201,28 @@ class ModelEngine:
                     raise LabelRefused("unknown_age", f'{fault} Add a "time".')
                 label = self._for_the_present(label, now, wall, events)
                 if self.latest:
-                    events += self.note_label(self.latest.stored, label.target, now)
+                    events += self.note_label(self.latest.stored, label, now, wall)
         except LabelRefused as refusal:
             return [LabelNotUsed(self.config.name, refusal)]
         return [*events, LabelGiven(self.config.name, label, self.uptime(now), was_bare=was_bare)]
 
-    def note_label(self, frame: StoredFrame, target: Target, now: float) -> list[Event]:
-        """Take a label as evidence, once its frame is known. Only the learner teaches it."""
-        self.recent_label.note_label(frame.step, target, frame.sensors_answer)
-        # An older frame than the state waits for is not the present.
-        is_present = self._step - frame.step <= self.config.debounce and self._has_evidence(now)
-        if not is_present or frame.sensors_answer is None or self.recent_label.target != target:
+    def note_label(self, frame: StoredFrame, label: Label, now: float, wall: float) -> list[Event]:
+        """Take a label as evidence, once its newest frame is known. Only the learner teaches it."""
+        self.recent_label.note_label(frame.step, label.target, frame.sensors_answer)
+        is_present = frame.id == self._newest.id or (
+            self._step - frame.step <= PRESENT_FRAMES
+            and self.uptime(now) - frame.uptime <= TIMER_FRAME_LASTS
+        )
+        if label.span:  # one that has just ended is often sent because the class has changed
+            is_present &= label.span[1] >= wall - LEAST_REACH
+        if self.recent_label.target != label.target:  # a newer frame has another
+            return []
+        if label.target != self.state.tracker.state:  # it corrects any label that set the state
+            self.state.tracker.release()
+        if not (is_present and self._has_evidence(now)) or frame.sensors_answer is None:
             return []
         before, inputs = self.state.value, frame.inputs_for(self.layout)
-        is_event = self.state.follow(target, frame.sensors_answer, inputs, now)
+        is_event = self.state.follow(label.target, frame.sensors_answer, inputs, now)
         return [*self._state_change(before, is_event)]
 
     def forget_label(self) -> None:
@@ -257,8 +272,6 @@ class ModelEngine:
         if newest.id < unsaved and self.task.encode(saved.get("value")) is not None:
             state = saved["value"]  # a label may have changed it after the newest frame
         tracker = self.task.state_tracker(self.config, state)
-        if (saved.get("value"), saved.get("sensors")) == (state, list(self.spec.sensors)):
-            tracker.restore(saved["tracker"], now)
         is_unknown = self.state.is_unknown and (newest.id < unsaved or newest.answer is None)
         self.state = SteadyState(tracker, is_unknown or tracker.state != state)
         for stored in (each for each in frames if each.origin == SCHEDULED):
@@ -271,6 +284,8 @@ class ModelEngine:
             if stored.answer is not None and stored.answer == stored.state == tracker.state:
                 tracker.confirm(inputs, now)
             previous = stored
+        if (saved.get("value"), saved.get("sensors")) == (state, list(self.spec.sensors)):
+            tracker.restore(saved["tracker"], now, is_current=newest.id < unsaved)
         has_lost_frames = newest.step + 1 < self._step
         self._step, self._uptime_offset = newest.step + 1, newest.uptime - now
         self.builder.resume(now - max(wall - newest.time, 0))

@@ -19,6 +19,10 @@ class SteadyState:
     def value(self) -> Target | None:
         return UNKNOWN if self.is_unknown else self.tracker.state
 
+    @property
+    def held_by(self) -> str | None:
+        return None if self.is_unknown else self.tracker.held_by
+
     def step(self, prediction: Prediction, now: float, predict: Predict | None) -> bool:
         """True for a change that is an event: from one known state to another."""
         before = self.tracker.state

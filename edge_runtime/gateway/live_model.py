@@ -127,7 +127,7 @@ class LiveModel:
 
     def note_stored(self, given: LabelGiven, newest: StoredFrame | None) -> None:
         if newest and not (given.from_device or given.was_bare):  # the engine has had those
-            self.handle(self.engine.note_label(newest, given.label.target, time.monotonic()))
+            self.handle(self.engine.note_label(newest, given.label, time.monotonic(), time.time()))
         self._on_labels(self)
 
     def runtime_state(self) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class ModelStatus:
         return {
             "time": time.time(),
             "state": model.engine.state.value,
+            "state_held_by": model.engine.state.held_by,
             "predictions": model.predictions,
             "frames_not_stored": model.writer.lost,
             # The version that the counts belong to, which the served one may just have passed.
@@ -54,7 +55,12 @@ class ModelStatus:
         await self.count_labels()
         news = (
             [health(sensor, now) for sensor in model.engine.sensors],
-            (self._counted, model.engine.state.value, sum(self._rejected)),
+            (
+                self._counted,
+                model.engine.state.value,
+                model.engine.state.held_by,
+                sum(self._rejected),
+            ),
             (self._shared()["learner"], self._problems.messages(model.name)),
         )
         if news != self._published or now - self._published_at > PUBLISH_EVERY:

@@ -29,6 +29,7 @@ class StateTracker(Protocol):
     """Makes the steady state, which automations act on, from one answer after another."""
 
     state: Target | None
+    held_by: str | None  # what keeps the state against the newest answer, besides debouncing
 
     @property
     def is_settled(self) -> bool:
@@ -48,7 +49,8 @@ class StateTracker(Protocol):
 
     def save(self, now: float) -> dict[str, Any]: ...
 
-    def restore(self, saved: dict[str, Any], now: float) -> None: ...
+    def restore(self, saved: dict[str, Any], now: float, is_current: bool) -> None:
+        """`is_current` if no frame came after `save`."""
 
 
 class RecentLabel(Protocol):

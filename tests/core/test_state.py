@@ -7,6 +7,7 @@ import orjson
 import pytest
 
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Label
 from edge_runtime.core.events import StateChanged
 from edge_runtime.core.model_engine import ModelEngine
 from tests.support.datafiles import START, model_with
@@ -26,10 +27,16 @@ class Room:
         self.engine = ModelEngine(self.config, len(self.frames) + 1)
         self.engine.serve(self.rule)
 
+    def restart(self):
+        saved = orjson.loads(orjson.dumps(self.engine.save(self.now)))
+        self.start()
+        self.engine.restore(saved)
+        self.engine.catch_up(self.frames, saved["next_id"], self.now, START + self.now)
+
     def run(self, frames, light, draught=0):
         for _ in range(frames):
             self.now += 10
-            for sensor, value in zip(self.engine.sensors, (light, draught), strict=True):
+            for sensor, value in zip(self.engine.builder.sensors, (light, draught), strict=True):
                 sensor.take(self.noise.gauss(value, 3), self.now, START + self.now)
             self.take(self.engine.tick(self.now, START + self.now))
             self.frames.append(self.engine.latest.stored)
@@ -71,6 +78,22 @@ def test_it_ends_when_the_sensors_have_agreed_and_turn_again(corrected):
     assert corrected.run(25, light=120) == "empty"
 
 
+def test_it_ends_even_if_the_model_has_learned_the_labelled_frame_by_heart(corrected):
+    labelled, usual = corrected.frames[-1].inputs.readings[0], corrected.rule.chance
+    corrected.rule.chance = lambda readings: 0.97 if readings[0] == labelled else usual(readings)
+    assert corrected.run(40, light=120) == "occupied"
+    assert corrected.engine.state.held_by == "label"
+    assert corrected.run(20, light=400) == "occupied"
+    assert corrected.run(3, light=120) == "empty"
+
+
+def test_it_ends_when_its_own_frame_is_corrected_later(corrected):
+    frame = corrected.frames[-1]
+    corrected.run(30, light=120)
+    corrected.engine.note_label(frame, Label("empty", id=frame.id), corrected.now, START)
+    assert corrected.run(3, light=120) == "empty"
+
+
 def test_it_is_undone_by_another_label_or_by_a_rollback(corrected):
     assert corrected.label("empty") == corrected.run(30, light=120) == "empty"
     assert corrected.label("occupied") == "occupied"
@@ -81,10 +104,7 @@ def test_it_is_undone_by_another_label_or_by_a_rollback(corrected):
 @pytest.mark.parametrize("frames_since", [0, 30])
 def test_it_survives_a_restart(corrected, frames_since):
     corrected.run(frames_since, light=120)
-    saved = orjson.loads(orjson.dumps(corrected.engine.save(corrected.now)))
-    corrected.start()
-    corrected.engine.restore(saved)
-    corrected.engine.catch_up(corrected.frames, saved["next_id"], corrected.now, START)
+    corrected.restart()
     assert corrected.run(50, light=120) == "occupied"
     assert corrected.run(10, light=0) == "empty"
 
@@ -92,8 +112,24 @@ def test_it_survives_a_restart(corrected, frames_since):
 def test_a_label_for_the_past_leaves_the_state(tmp_path):
     room = Room(tmp_path)
     room.run(60, light=120)
-    assert room.engine.note_label(room.frames[20], "occupied", room.now) == []
+    wall = START + room.now
+
+    def events(frame, **which):
+        return room.engine.note_label(frame, Label("occupied", **which), room.now, wall)
+
+    assert events(room.frames[20], id=21) == []
     assert room.run(10, light=120) == "empty"
+    wall = START + room.now
+    assert events(room.frames[-1], span=(START, wall - 5)) == []
+    assert events(room.frames[-1], span=(START, wall)) == [("office", "occupied", True)]
+
+
+def test_a_label_device_sets_the_state_without_a_flicker(tmp_path):
+    device = 'label_from = { topic = "radar", hold = true, on_change = true }'
+    room = Room(tmp_path, f"debounce = 1\n{device}")
+    room.engine.device.sensor.take(1, room.now, START)
+    assert room.run(10, light=400) == room.run(30, light=0) == "occupied"
+    assert room.events == []
 
 
 def test_without_an_answer_a_label_makes_no_state(tmp_path):
@@ -121,8 +157,11 @@ def test_a_label_does_not_wait_for_the_hold_time(tmp_path):
 def test_a_class_that_came_and_went_during_the_hold_time_still_has_its_event(tmp_path):
     room = Room(tmp_path, 'hold_time = { on = "20m" }', classes='["on", "done", "idle"]')
     room.rule.predict_values = lambda inputs: np.eye(3, dtype="f")[round(inputs.readings[0] / 100)]
-    for frames, light in [(10, 0), (30, 100), (200, 200)]:
+    for frames, light in [(10, 0), (30, 100), (60, 200)]:
         room.run(frames, light)
+    assert room.engine.state.held_by == "hold_time"
+    room.restart()
+    room.run(40, light=200)
     assert [state for state, _ in room.events] == ["done", "idle"]
 
 

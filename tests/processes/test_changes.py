@@ -106,3 +106,27 @@ def test_learning_goes_on_from_an_imported_model_without_undoing_it(tmp_path, so
         rows += 1
         answers = Predictor(pi / "model.onnx").predict_many(rows[100:])
         assert np.mean(np.array(answers) == names[100:]) > 0.95
+
+
+def test_one_class_gives_no_answer_and_a_label_holds_the_state(tmp_path, broker, capsys):
+    config = write_config(tmp_path, broker.port)
+    with Gateway(config) as gateway, Office(broker.port, gateway) as office:
+        office.label(office.frame("empty"), "empty")
+        office.wait_for_status(labels_learned=1, state=None)
+        assert "now send a label for 'occupied'" in office.frame("empty")["reason"]
+        office.teach(30)
+        served = [office.frame("empty") for _ in range(40)][-1]
+        assert (served["label"], served["unfamiliar"]) == ("empty", False)
+        office.label(served, "occupied")
+        gateway.wait_for(lambda: office.messages["edge/office/event"][-1:] == [b"occupied"])
+        office.wait_for_status(labels_learned=32)
+        for _ in range(30):
+            office.frame("empty")
+        gateway.wait_for(lambda: office.frame("empty")["label"] == "empty")
+        office.wait_for_status(state="occupied", state_held_by="label")
+        assert main(["status", str(config)]) == 0
+        assert "a label holds the state" in capsys.readouterr().out
+        moment = str(served["time"])
+        assert main(["rollback", str(config), "--withdraw", moment, moment]) == 0
+        assert office.answers()[0] == "empty"
+        gateway.wait_for(lambda: b"empty" in office.messages["edge/office/event"][-2:])

@@ -10,6 +10,7 @@ from edge_runtime.sensing.history import FRESH_FRAMES
 
 EAGERNESS = 0.5  # log odds of weight lost per unit of squared error
 FOREST_START = 10.0  # the most squared error that the forest is forgiven when labels come in runs
+DOUBT = 0.75  # labels' worth of even odds, so that one sitting for each class is not sure
 MEMORY = 1000  # labels, after which a lead has faded and another expert can catch up
 SHORTEST_DRIFT = 16  # turns; fewer misses in a row are one bad day
 DRIFT_EVIDENCE = 10.0  # log likelihood; high, because the test runs after every update for years
@@ -55,8 +56,7 @@ class TrackRecord:
         return np.asarray(odds / np.linalg.norm(odds))
 
     def trust(self) -> float:
-        """Even odds count as one label more."""
-        return self._evidence / (self._evidence + 1)
+        return self._evidence / (self._evidence + DOUBT)
 
     def misses(self) -> int:
         return int(self._turns[:, 2].sum())

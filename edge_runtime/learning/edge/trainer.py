@@ -39,6 +39,7 @@ LARGEST_GROUP = 32  # labels in one update; the groups grow toward it to spare t
 RENEWAL_GROWTH = 0.04  # labels that have grown by this share call for a renewal...
 RENEWED_SHARE = 0.25  # ...of this much of the forest and the scaling, and more growth for more
 SURVEY_ROWS = 1024  # what a renewal looks at, and the most that made-up frames weigh
+SURVEY_READINGS = 2**17  # fewer rows if there are many inputs, to bound the memory
 UNFAMILIAR_DISTANCE = 0.7  # from the nearest group, in scaled units, on average over the inputs
 NETWORKS = {"hapnet": EdgeNet, "hapnet-pu": EdgeNetPU}
 UNSEEN = math.log(TINY)  # the log odds of a class that has had no label
@@ -65,6 +66,7 @@ class EdgeTrainer:
         self._replay = Replay(len(spec.sensors), len(spec.classes))
         self._record, self._calibration = TrackRecord(), Calibration()
         self._labels = 0
+        self._survey_rows = min(SURVEY_ROWS, SURVEY_READINGS // network.inputs)
         self._summary: Arrays = {}  # as restored: it stands until the replay memory is refilled
         # The labels for each input and each class, and the misses: up to the last renewal; since.
         self._renewed, self._added = np.zeros((2, len(spec.sensors) + len(spec.classes) + 1))
@@ -171,8 +173,7 @@ class EdgeTrainer:
     def _usual_blend(self, frames: Inputs | None) -> Floats | None:
         if frames is None or self._served.even_odds.count_nonzero() < 2:
             return None
-        some = Inputs(*(part[:: len(part) // BATCH + 1] for part in frames))
-        return self._blend(self._served.experts(self._columns(some)))
+        return self._blend(self._served.experts(self._columns(_thinned(frames, BATCH))))
 
     def _renewal(self) -> float:
         """The share of the forest and the scaling that is due to be renewed."""
@@ -188,15 +189,18 @@ class EdgeTrainer:
         net, replay = self._served, self._replay
         self._renewed += self._added
         self._added[:] = 0
-        samples = [self._survey()[0], *([without_wild(recent)] if recent else [])]
+        samples = [
+            self._survey()[0],
+            *([without_wild(_thinned(recent, self._survey_rows))] if recent else []),
+        ]
         frames = Inputs(*map(np.concatenate, zip(*samples, strict=True)))
         net.scaling.fit(self._columns(frames), share)
         scale = net.scaling.scale[READING]
         net.distance_scale.copy_(
             scale / UNFAMILIAR_DISTANCE / (scale.count_nonzero() + TINY) ** 0.5
         )
-        rows, draws = np.unique(replay.draw(SURVEY_ROWS, self._random), return_counts=True)
-        weights = draws * replay.class_weights().sum() / SURVEY_ROWS
+        rows, draws = np.unique(replay.draw(self._survey_rows, self._random), return_counts=True)
+        weights = draws * replay.class_weights().sum() / self._survey_rows
         columns, trees = self._columns(replay.inputs(rows)), math.ceil(share * TREES)
         net.forest.regrow(trees, columns, replay.targets[rows], weights, self._random)
 
@@ -210,7 +214,7 @@ class EdgeTrainer:
         net.group_low[..., 0], net.group_high[..., 0] = map(torch.from_numpy, ranges)
 
     def _survey(self) -> tuple[Inputs, NDArray[np.int64], Floats]:
-        rows, weights = self._replay.survey(SURVEY_ROWS)
+        rows, weights = self._replay.survey(self._survey_rows)
         return self._replay.inputs(rows), self._replay.targets[rows], weights
 
     def _train(self, weight: float) -> None:
@@ -247,3 +251,7 @@ class EdgeTrainer:
     def _by_name(self, flat: Tensor) -> dict[str, Tensor]:
         names = (name for name, _ in self._live.named_parameters())
         return dict(zip(names, self._adam.split(flat), strict=True))
+
+
+def _thinned(frames: Inputs, most: int) -> Inputs:
+    return Inputs(*(part[:: len(part) // most + 1] for part in frames))

@@ -29,6 +29,7 @@ class Debouncer:
         hold_times: Mapping[str, float] | None = None,
     ) -> None:
         self.state = state
+        self.held_by: str | None = None
         self._index: dict[Target | None, int] = {name: at for at, name in enumerate(classes)}
         self._hold_times: Mapping[Any, float] = hold_times or {}
         self._needed = frames * CLOSE_CALL_FRAMES
@@ -39,6 +40,7 @@ class Debouncer:
         self._reference: Inputs | None = None  # a recent frame that agreed with the state
         self._reference_at = 0.0
         self._label: LabelHold | None = None
+        self._borne_out = 0
 
     @property
     def is_settled(self) -> bool:
@@ -67,13 +69,18 @@ class Debouncer:
         if answer is None or probabilities is None:
             self._lead = 0
             return False
-        is_held = self._label and predict and self._label.holds(inputs, now, predict)
-        if answer == self.state or is_held:
+        self.held_by = None
+        self._release_if_borne_out(prediction)
+        if answer == self.state:
             self.confirm(inputs, now)
+            return False
+        if self._label and predict and self._label.holds(inputs, now, predict):
+            self.confirm(inputs, now)
+            self.held_by = "label"
             return False
         at = self._index[answer]
         if predict is not None and self._outage_explains(inputs, probabilities, at, now, predict):
-            self._lead = 0
+            self._lead, self.held_by = 0, "outage"
             return False
         if answer != self._rival:
             self._rival, self._lead = answer, 0
@@ -84,20 +91,39 @@ class Debouncer:
             self._successor = answer
         if self._agreed_at is None:
             self._agreed_at = now
-        if self._successor is None or now - self._agreed_at < self._hold_times.get(self.state, 0):
+        if self._successor is None:
+            return False
+        if now - self._agreed_at < self._hold_times.get(self.state, 0):
+            self.held_by = "hold_time"
             return False
         self._become(self._successor, inputs, now)
         return True
 
     def save(self, now: float) -> dict[str, Any]:
-        return self._label.save(now) if self._label else {}
+        waited = 0.0 if self._agreed_at is None else now - self._agreed_at
+        return {"label": self._label and self._label.save(now), "next": [self._successor, waited]}
 
-    def restore(self, saved: dict[str, Any], now: float) -> None:
-        if saved and self.state is not None:
-            self._label = LabelHold.restore(self._index[self.state], saved, now)
+    def restore(self, saved: dict[str, Any], now: float, is_current: bool) -> None:
+        if saved["label"] and self.state is not None:
+            self._label = LabelHold.restore(self._index[self.state], saved["label"], now)
+        successor, waited = saved["next"]
+        if is_current and successor in self._index:
+            self._successor, self._agreed_at = successor, now - waited
+
+    def _release_if_borne_out(self, prediction: Prediction) -> None:
+        """Once the sensors have moved and show the class themselves, the label is not needed."""
+        is_borne_out = (
+            self._label is not None
+            and prediction.answer == self.state
+            and prediction.overruled is None
+            and self._label.has_moved(prediction.frame.inputs)
+        )
+        self._borne_out = self._borne_out + CLOSE_CALL_FRAMES if is_borne_out else 0
+        if self._borne_out >= self._needed:
+            self._label = None
 
     def _become(self, state: Target, inputs: Inputs, now: float) -> None:
-        self.state, self._reference, self._label = state, None, None
+        self.state, self._reference, self._label, self.held_by = state, None, None, None
         self.confirm(inputs, now)
 
     def _in_outage(self, inputs: Inputs, reference: Inputs, now: float) -> bool:

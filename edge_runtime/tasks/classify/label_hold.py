@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_runtime.config.records import Floats, Inputs
 from edge_runtime.sensing.history import CHANNELS
@@ -22,9 +23,13 @@ class LabelHold:
     def __init__(self, label: int, inputs: Inputs, since: float) -> None:
         self._label, self._inputs, self._since = label, inputs, since
 
+    def has_moved(self, inputs: Inputs) -> bool:
+        return bool(_moved(self._inputs.history, inputs.history).any())
+
     def holds(self, inputs: Inputs, now: float, predict: Predict) -> bool:
+        """Against a frame whose answer is another class."""
         age = (now - self._since) / FIRM_FOR
-        moved = _has_moved(self._inputs.history, inputs.history) | (age > 1)
+        moved = _moved(self._inputs.history, inputs.history) | (age > 1)
         if not moved.any():
             return True
         since_then = Inputs(
@@ -32,8 +37,6 @@ class LabelHold:
             np.where(moved[:, None], inputs.history, self._inputs.history),
         )
         loss = self._log_odds(predict(self._inputs)) - self._log_odds(predict(since_then))
-        if loss < -CAUSE:  # the sensors have caught up, so their going back will be news
-            self._inputs = inputs
         return loss < CAUSE / max(age, 1)
 
     def save(self, now: float) -> dict[str, Any]:
@@ -49,9 +52,9 @@ class LabelHold:
         return math.log((share + 1e-6) / (1 - share + 1e-6))
 
 
-def _has_moved(before: Floats, after: Floats) -> Any:
+def _moved(before: Floats, after: Floats) -> NDArray[np.bool_]:
     """For each input, whether its recent ranges at the two moments have nothing in common."""
     (low, high), (new_low, new_high) = (
         (each[:, HELD] - each[:, DIP], each[:, HELD] + each[:, PEAK]) for each in (before, after)
     )
-    return (new_low > high) | (new_high < low) | (np.isnan(low) > np.isnan(new_low))
+    return np.asarray((new_low > high) | (new_high < low) | (np.isnan(low) > np.isnan(new_low)))

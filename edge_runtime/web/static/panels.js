@@ -19,13 +19,19 @@ export function showProblems(problems) {
   fill("problems", ...problems.map((problem) => element("p", "problem", problem)));
 }
 
-function showNow({ state, classes, prediction, time }) {
+const HELD_BY = {
+  label: " A label holds the answer above until the sensors change.",
+  hold_time: " The answer above stays until its hold time is over.",
+  outage: " The answer above stays, since only missing sensors make the difference.",
+};
+
+function showNow({ state, state_held_by: heldBy, classes, prediction, time }) {
   fill("state", dot(classColour(classes.indexOf(state))), state ?? "No answer yet");
   if (!prediction) return fill("latest", "Waiting for the first readings.");
   const when = `${duration(time - prediction.time)} ago`;
   if (prediction.label === null) return fill("latest", `${sentence(prediction.reason)}. Checked ${when}.`);
   const sure = percent(Math.max(...prediction.probabilities));
-  const steady = prediction.label === state ? "" : " The answer above changes once that has held for a while.";
+  const steady = prediction.label === state ? "" : HELD_BY[heldBy] ?? " The answer above changes once that has held for a while.";
   const unfamiliar = prediction.unfamiliar ? " These readings are unlike any that were labelled, so a label would help." : "";
   fill("latest", `Latest prediction: ${prediction.label}, ${sure} sure, ${when}.${unfamiliar}${steady}`);
 }
