@@ -32,7 +32,7 @@ class Schedule:
     def __init__(self, trainer: Trainer, recent: SampleFrames) -> None:
         self.trainer, self._recent = trainer, recent
         self.waiting: list[Example] = []
-        self.taught: dict[Target, None] = {}  # the classes that the trainer has had labels of
+        self.taught: dict[Target, None] = {}  # the classes that the trainer has labels of
 
     def add(self, example: Example) -> bool:
         """True when this label completed an update."""
@@ -49,4 +49,6 @@ class Schedule:
             return False
         self.trainer.update(to_examples(self.waiting), self._recent)
         self.waiting = []
+        for name in self.trainer.lost_classes():
+            self.taught.pop(name, None)
         return True

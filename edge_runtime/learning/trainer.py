@@ -22,6 +22,9 @@ class Trainer(Protocol):
     def update(self, examples: Examples, recent: SampleFrames) -> None:
         """Learn new labels: `due()` of them, or fewer when labels pause."""
 
+    def lost_classes(self) -> list[str]:
+        """After an update: those that it cannot answer, as when their labels were corrected."""
+
     def remember(self, examples: Examples) -> None:
         """Refill the replay memory after a restart."""
 

@@ -7,8 +7,10 @@ from itertools import groupby
 import pytest
 
 from edge_runtime.cli.main import main
+from edge_runtime.config.records import Label
 from tests.support import washer
 from tests.support.datafiles import START, write, write_config
+from tests.support.state import Box
 
 
 @pytest.fixture
@@ -72,3 +74,12 @@ def test_a_model_that_cannot_answer_says_what_to_teach(tmp_path, config, capsys)
     assert advice in run(capsys, "train", config, file)
     assert advice in run(capsys, *evaluate, "--config", config, status=2)
     assert "--preset" in run(capsys, *evaluate, "--config", config, "--preset", "edge", status=2)
+
+
+def test_correcting_the_only_label_of_a_class_takes_its_answers_back(tmp_path):
+    box = Box(tmp_path)
+    (first, _), (second, _) = box.serve(2)
+    box.give([Label("empty", id=first.id), Label("occupied", id=second.id)])
+    assert box.json("train")["reason"] is None
+    box.give([Label("empty", id=second.id)])
+    assert "only been taught 'empty'" in box.json("train")["reason"]

@@ -1,8 +1,8 @@
 """The edge preset's training: replay under freshly drawn masks, served as a running average.
 
-Noise and weight decay shrink as the replay memory gains weight. After drift most
-of that weight is gone, so the model learns as eagerly as a new one. The parts that are counted,
-and not trained, are renewed in step with how much the labels have grown.
+Noise and weight decay shrink as the replay memory gains weight. After drift most of that weight is
+gone, so the model learns as eagerly as a new one. The parts that are counted, and not trained, are
+renewed in step with how much the labels have grown.
 """
 
 import copy
@@ -109,6 +109,10 @@ class EdgeTrainer:
         net.expert_weights[:, 0, 0] = torch.from_numpy(weights)
         net.plain_weights[:, 0, 0] = torch.from_numpy(self._record.expert_weights(False))
         net.trust.fill_(self._record.trust())
+
+    def lost_classes(self) -> list[str]:
+        counts = zip(self.spec.classes, self._replay.class_weights(), strict=True)
+        return [name for name, count in counts if not count]
 
     def remember(self, examples: Examples) -> None:
         self._replay.add(examples)

@@ -77,6 +77,9 @@ class PaperTrainer:
         hidden = (random.random((self.spec.copies, len(readings))) < HIDE_RATE) & self._auxiliary
         return adapter.trim(np.where(hidden, np.float32(np.nan), readings))
 
+    def lost_classes(self) -> list[str]:
+        return []
+
     def remember(self, examples: Examples) -> None:
         """The paper learns each label once, so there is nothing to refill."""
 
