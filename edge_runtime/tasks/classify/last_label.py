@@ -131,4 +131,4 @@ class LastLabel:
         changes, labels = self._changes.get(age, (0, 0))
         total = self._labels.total() or 1
         by_chance = labels * (1 - sum((count / total) ** 2 for count in self._labels.values()))
-        return changes <= MOST_CHANGE * by_chance
+        return changes <= MOST_CHANGE * by_chance + 0.5  # or the first change would end it
