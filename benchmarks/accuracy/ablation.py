@@ -50,7 +50,7 @@ ABLATIONS = {
     "no bend": Ablation(scaling, "RELEVANCE", _UNBENT, (SVM,)),
     "no bootstrapped masks": Ablation(trainer, "HIDDEN_SHARE", 0, (MAGIC,)),
     "no input noise": Ablation(trainer, "NOISE", 0, (ITALY, MAGIC)),
-    "no weight average": Ablation(trainer, "AVERAGING", 1, (GERMAN,)),
+    "no weight average": Ablation(trainer, "AVERAGING", 1, (GERMAN, MAGIC)),
     "no bias toward recent labels": Ablation(replay, "RECENT_SHARE", 0, (ELEC,)),
     "no unlabelled frames": Ablation(frame_sample.FrameSample, "add", lambda *_: None, FEW),
 }
