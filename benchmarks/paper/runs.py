@@ -41,9 +41,12 @@ def run(experiment: Experiment, seed: int, folder: Path, progress: Callable[[], 
     )
     samples, scores = stream.samples(classes), ClassScores(classes)
     is_hedged = experiment.model == "hedged"
-    evaluation = LearningEvaluation(spec, sensors_alone=True)
-    evaluation.model.taught |= dict.fromkeys(classes)  # the paper answers from its first label on
-    results = evaluate_hedged(samples, spec) if is_hedged else evaluation.run(samples)
+    if is_hedged:
+        results = evaluate_hedged(samples, spec)
+    else:
+        evaluation = LearningEvaluation(spec, sensors_alone=True)
+        evaluation.model.taught |= dict.fromkeys(classes)  # the paper answers after one label
+        results = evaluation.run(samples)
     for sample, prediction in results:
         scores.add(sample.truth, prediction.answer, prediction.output)
         progress()

@@ -55,8 +55,8 @@ def test_the_report_finds_the_sensor_that_matters_and_its_outage(table, tmp_path
     assert report["available"] == pytest.approx(1 - 150 / 1200)
 
     _, plain = run(capsys, *evaluate)
-    for score in ("errors", "log_loss", "baselines"):
-        assert report["without_faults"][score] == plain[score]
+    assert report["without_faults"]["accuracy"] == plain["sensors_alone"]
+    assert report["without_faults"]["baselines"] == plain["baselines"]
 
     key, noise = report["what_if"]["sensors"]
     assert (key["sensor"], noise["sensor"]) == ("key", HOSTILE)

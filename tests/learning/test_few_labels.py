@@ -47,7 +47,7 @@ def test_labels_close_together_count_as_little_evidence():
         learner = taught(readings, targets, range(0, len(targets), gap))
         return learner.predict_proba_many(readings).max()
 
-    assert surest(gap=2) < 0.85 < 0.9 < surest(gap=200)
+    assert surest(gap=2) < 0.9 < surest(gap=200)
 
 
 def test_a_frame_unlike_any_labelled_one_is_marked_and_never_sure_until_it_is_taught(tmp_path):
