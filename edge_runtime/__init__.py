@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from edge_runtime.learning.api import Learner
     from edge_runtime.learning.paper.hapnet import HapNet
     from edge_runtime.learning.paper.hapnet_pu import HapNetPU
+    from edge_runtime.learning.watcher import Watcher
 
 __version__ = "0.2.0.dev0"
-__all__ = ["HapNet", "HapNetPU", "InputError", "Learner", "Predictor", "faults"]
+__all__ = ["HapNet", "HapNetPU", "InputError", "Learner", "Predictor", "Watcher", "faults"]
 
 # onnxruntime reads this once, on import; child processes inherit it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,6 +26,7 @@ _HOMES = {
     "InputError": "config.errors",
     "Learner": "learning.api",
     "Predictor": "core.predictor",
+    "Watcher": "learning.watcher",
     "faults": "harness.faults",
 }
 

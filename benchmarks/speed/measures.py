@@ -179,7 +179,7 @@ def _store_labels(contender: Rig, count: int) -> None:
     engine = ModelEngine(config.models[0])
     stored = [
         StoredFrame(id_, time, engine.layout, pack(inputs), CLASSES[0], step=step)
-        for id_, time, inputs, step in map(engine.frame, map(row_snapshot, values, range(count)))
+        for id_, time, inputs, step, _ in map(engine.frame, map(row_snapshot, values, range(count)))
     ]
     for model in config.models:
         folder = StateFolder(config.state_dir).model(model.name)

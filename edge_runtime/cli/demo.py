@@ -7,6 +7,7 @@ import math
 import signal
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from edge_runtime.cli.status import read_status
 from edge_runtime.config.load import load_config
 from edge_runtime.config.settings import Config
 from edge_runtime.gateway.client import connected
-from edge_runtime.harness.faults import LateLabels, Malformed, Outage, Scenario, Spike
+from edge_runtime.harness.faults import LateLabels, Malformed, Outage, Scale, Scenario, Spike
 from edge_runtime.harness.faults.virtual import steps_of
 from edge_runtime.harness.live.child import Child, running_gateway
 from edge_runtime.harness.live.encoder import PayloadEncoder
@@ -26,7 +27,18 @@ from edge_runtime.harness.live.tally import Tally
 from edge_runtime.harness.report.page import percent
 from edge_runtime.harness.simulated import ROOM_CLASSES, ROOM_SENSORS, simulated_samples
 
-FAULTS = (Outage(rate=0.25, length=50), Spike(rate=0.005), Malformed(rate=0.01), LateLabels(by=10))
+LIAR, LIE_BEGINS, LIE_LASTS, LIE_EVERY = "co2", 400, 300, 900  # frames
+LIES = [
+    Scale(sensors=(LIAR,), size=10.0, start=start, end=start + LIE_LASTS)
+    for start in range(LIE_BEGINS, 20 * LIE_EVERY, LIE_EVERY)
+]
+FAULTS = (
+    Outage(rate=0.25, length=50),
+    Spike(rate=0.005),
+    *LIES,
+    Malformed(rate=0.01),
+    LateLabels(by=10),
+)
 WINDOW = 200  # the answers that the accuracy covers
 STATUS_SECONDS = 0.5
 CONFIG = """
@@ -40,6 +52,7 @@ port = {page_port}
 [models.room]
 classes = {classes}
 every = "50ms"
+warm_up = "300 frames"
 
 [models.room.sensors]
 """
@@ -75,7 +88,9 @@ def _write_config(folder: Path, broker_port: int, page_port: int) -> Path:
     classes = json.dumps(ROOM_CLASSES)
     text = CONFIG.format(broker_port=broker_port, page_port=page_port, classes=classes)
     for sensor in ROOM_SENSORS:
-        text += f'{sensor.name} = {{ topic = "{sensor.topic}", max_age = "120ms" }}\n'
+        text += (
+            f'{sensor.name} = {{ topic = "{sensor.topic}", max_age = "120ms", stand_in = true }}\n'
+        )
     file = folder / "demo.toml"
     file.write_text(text)
     return file
@@ -93,7 +108,7 @@ def _watch(args: argparse.Namespace, config: Config, gateway: Child) -> dict[str
     steps = Scenario(FAULTS, args.seed).apply(healthy, names, ROOM_CLASSES)
     tally = Tally(ROOM_CLASSES, answered_only=True)
     start, next_status = time.monotonic(), 0.0
-    figures: dict[str, Any] = {"accuracy_window": WINDOW}
+    figures: dict[str, Any] = {"accuracy_window": WINDOW, "frames_with_suspects": Counter()}
 
     def measure() -> None:
         figures["seconds"] = round(time.monotonic() - start, 1)
@@ -116,6 +131,7 @@ def _watch(args: argparse.Namespace, config: Config, gateway: Child) -> dict[str
                 figures.update(_learning(config))
                 next_status = time.monotonic() + STATUS_SECONDS
             if answer:
+                figures["frames_with_suspects"].update(answer.suspects)
                 view.show(step, answer, figures)
     measure()
     return figures

@@ -14,6 +14,7 @@ from edge_runtime.cli.broker_options import PASSWORD_VARIABLE, add_broker_option
 from edge_runtime.cli.listen_options import add_seconds, add_topics, check_output, filters_from
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.settings import BrokerConfig
+from edge_runtime.config.spec import TASKS
 from edge_runtime.discovery.config_text import (
     broker_settings,
     config_text,
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--force", action="store_true", help="replace the file if it exists")
     add("--name", default="site", help="the model's name (default: %(default)s)")
+    add("--task", choices=TASKS, help="watch needs no classes or labels (default: classify)")
     add("--classes", type=_classes, default=[], metavar="A,B", help="name the classes now")
     add("--label-from", metavar="TOPIC[:FIELD]", help="a switch or state that gives the labels")
     add("--all", action="store_true", help="keep link quality, counters, commands and the like")
@@ -52,6 +54,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not re.fullmatch(r"\w[\w-]{0,63}", args.name):
         raise InputError("--name: use up to 64 letters, digits, dashes and underscores.")
+    has_classes = bool(args.classes or args.label_from)
+    watches = args.task == "watch"
+    if watches and has_classes:
+        raise InputError("--task watch has no classes or labels. Drop --classes and --label-from.")
     broker, filters = broker_from(args), filters_from(args.topic)
     check_output(args.output, args.force)
     survey = _survey(broker, filters, args.seconds)
@@ -76,7 +82,9 @@ def run(args: argparse.Namespace) -> int:
         if args.password_file
         else {"password_env": PASSWORD_VARIABLE}
     )
-    text = config_text(proposal, args.name, broker_settings(broker, password), args.classes)
+    text = config_text(
+        proposal, args.name, broker_settings(broker, password), args.classes, watches
+    )
     with args.output.open("w" if args.force else "x", encoding="utf-8") as file:
         file.write(text)
     if args.json:
@@ -86,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
     _print_readings(proposal)
     if summary:
         print(f"\nLeft out: {summary}.")
-    step = "Next:" if args.classes or args.label_from else "Name its classes, then:"
+    step = "Next:" if has_classes or watches else "Name its classes, then:"
     print(f"\nWrote {len(proposal.chosen):,} sensors to {args.output}. {step}")
     print(f"  edge-runtime run {args.output}")
     return 0

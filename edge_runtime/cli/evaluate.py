@@ -13,13 +13,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from edge_runtime.cli import file_options
+from edge_runtime.cli import evaluate_watch, file_options
 from edge_runtime.cli.fault_options import add_fault_options, run_with_faults, wants_faults
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
 from edge_runtime.config.records import Prediction, Sample
 from edge_runtime.config.settings import Config, ModelConfig
-from edge_runtime.config.spec import MODELS, PRESETS, ModelSpec
+from edge_runtime.config.spec import MODELS, PRESETS, TASKS, ModelSpec
 from edge_runtime.config.table import given
 from edge_runtime.datafiles.cells import as_text
 from edge_runtime.datafiles.output import csv_writer, time_cell
@@ -42,6 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", type=Path, help="take the sensors, classes and recipe from this config")
     add("--name", help="which of the config's models, if it has several")
     add("--trained", action="store_true", help="score the model that the config's gateway serves")
+    add("--task", choices=TASKS, help="watch needs no labels (default: classify, or the config's)")
+    add("--warm-up", metavar="ROWS", help="of a watch model, in rows or as a duration")
+    add(
+        "--sensitivity",
+        type=float,
+        help="of a watch model: above 1 for more alarms, below for fewer",
+    )
     add("--model", choices=MODELS, help="default: hapnet")
     add("--preset", choices=PRESETS, help="default: edge")
     add("--base", metavar="A,B", action="append", help="sensors that training never hides")
@@ -62,20 +69,37 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--name picks a model of a config. Add --config.")
     config = load_config(args.config, secrets=False) if args.config else None
     model = pick_model(config, args.name) if config else None
-    trained = _trained(args, config, model) if args.trained else None
+    if model and args.task not in (None, model.spec.task):
+        raise InputError(
+            f'--task: {model.name} has task = "{model.spec.task}". Drop one of the two.'
+        )
+    watches = (model.spec.task if model else args.task) == "watch"
+    if not watches and (args.warm_up, args.sensitivity) != (None, None):
+        raise InputError("--warm-up and --sensitivity are for --task watch.")
+    trained = _trained(args, config, model) if args.trained and not watches else None
     args.seed = (model.spec.seed if model else 0) if args.seed is None else args.seed
     history = file_options.open_from(args, args.files, model, as_live=model is not None)
     file_options.print_columns(history.report())
+    if watches:
+        model = evaluate_watch.watch_config(args, history.sensors, model)
+        start = evaluate_watch.start(args, config, model, history.is_timed)
+        return evaluate_watch.run(
+            args,
+            model,
+            start,
+            history.samples(),
+            history.length,
+            history.is_timed,
+            partial(_columns, history),
+        )
     needs_labels = not (trained and args.predictions)
     if needs_labels:
         file_options.require_labels(history, args)
     spec = _spec(args, history, model)
 
     def details() -> dict[str, Any]:
-        report = history.report()
-        file_options.print_rejections(report)
         recipe = {"model": spec.model, "preset": spec.preset, "classes": spec.classes}
-        return {**recipe, "columns": report}
+        return recipe | _columns(history)
 
     with _prediction_writer(args, history, task_for(spec)) as write:
         if wants_faults(args):
@@ -100,6 +124,12 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _columns(history: DataFiles) -> dict[str, Any]:
+    report = history.report()
+    file_options.print_rejections(report)
+    return {"columns": report}
+
+
 def _trained(
     args: argparse.Namespace, config: Config | None, model: ModelConfig | None
 ) -> Callable[[], Evaluation]:
@@ -109,8 +139,11 @@ def _trained(
         if getattr(args, option):
             name = f"--{option.replace('_', '-')}"
             raise InputError(f"{name} is about learning, and --trained learns nothing. Drop one.")
-    served = require_served(StateFolder(config.state_dir).model_for(model), model)
-    return partial(TrainedEvaluation, model, served)
+    folder = StateFolder(config.state_dir).model_for(model)
+    served = require_served(folder, model)
+    return lambda: TrainedEvaluation(
+        model, served, folder.sensor_models.load(model, with_present=False)[0]
+    )
 
 
 def _spec(args: argparse.Namespace, history: DataFiles, model: ModelConfig | None) -> ModelSpec:

@@ -5,6 +5,7 @@ from pathlib import Path
 from edge_runtime.cli.state_options import add_model_arguments, open_model
 from edge_runtime.store.exchange import can_pass_on
 from edge_runtime.store.files import write_whole
+from edge_runtime.store.loading import require_network
 from edge_runtime.store.orphans import require_fit
 
 
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     state, model = open_model(args)
+    require_network(model)
     folder = state.model_for(model)
     require_fit(folder, model)
     version = folder.versions.newest()

@@ -73,7 +73,7 @@ def run_with_faults(
     """
     scenario = scenario_from(args)
     if args.report:
-        _check_target(args.report, args.files)
+        check_target(args.report, args.files)
     sensors = sensors or [SensorConfig(name=name) for name in spec.sensors]
     report = Study(spec, sensors, samples, label_delay, trained).report(scenario, on_prediction)
     report = {**extra(), **report, **verdict(args, report["accuracy"])}
@@ -100,6 +100,18 @@ def baseline_lines(report: dict[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
+def catch_lines(report: dict[str, Any]) -> list[tuple[str, str]]:
+    lines = []
+    for fault in report["wrong_readings"][:MOST_COSTS_PRINTED]:
+        text = f"{fault['sensor']}, {fault['kind']}: {fault['caught']} of {fault['spells']} spells"
+        if fault["caught"]:
+            text += f", after {fault['median_delay']:g} rows"
+        if "accuracy" in report:
+            text += f"; {fault['more_errors']:+,} errors in its {fault['rows']:,} rows"
+        lines.append(("caught", text))
+    return lines
+
+
 def aligned(lines: Iterable[tuple[str, str]]) -> str:
     return "\n".join(printable(f"{name:<21} {text}") for name, text in lines)
 
@@ -117,10 +129,12 @@ def _in_words(report: dict[str, Any], file: Path | None) -> str:
         ("cost of losing", f"{sensor['sensor']}: {points(sensor['cost'])} points")
         for sensor in report["what_if"]["sensors"][:MOST_COSTS_PRINTED]
     ]
-    return aligned(lines + [("report", str(file))] * bool(file) + verdict_lines(report))
+    return aligned(
+        lines + catch_lines(report) + [("report", str(file))] * bool(file) + verdict_lines(report)
+    )
 
 
-def _check_target(path: Path, sources: Sequence[Path]) -> None:
+def check_target(path: Path, sources: Sequence[Path]) -> None:
     """Before the long run. The ending also keeps a slip from overwriting the user's data."""
     if path.suffix.lower() not in (".html", ".htm", ".json"):
         raise InputError(f"--report {path}: give a name that ends in .html or .json.")

@@ -66,6 +66,7 @@ def open_from(
         zone=zone,
         decimal=_MARKS.get(args.decimal),
         every=_every(args.every) if args.every else None,
+        watches=(model.spec.task if model else getattr(args, "task", None)) == "watch",
     )
     return open_file(paths, args.label, model=model, options=options, as_live=as_live)
 

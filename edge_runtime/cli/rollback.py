@@ -18,6 +18,11 @@ from edge_runtime.store.summary import list_versions
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
+    parser.add_argument(
+        "--sensors",
+        action="store_true",
+        help="go back in what is known of the sensors, as a watch model does",
+    )
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--list", action="store_true", help="show the kept versions, and stop")
     choice.add_argument("--to", type=int, metavar="VERSION", help="default: the one before")
@@ -35,8 +40,14 @@ def run(args: argparse.Namespace) -> None:
     models = {each.name: each for each in config.models} if isinstance(config, Config) else {}
     name = pick_name(list(models) or likely_models(state, args.config), args.model)
     folder = state.model(name)
+    watches = name in models and models[name].spec.task == "watch"
+    versions = folder.sensor_models.versions if args.sensors or watches else folder.versions
+    if args.withdraw and versions is not folder.versions:
+        raise InputError(
+            "--withdraw is for a classifier's labels. To undo a `normal`, leave it out."
+        )
     if args.list:
-        for each in list_versions(folder.versions):
+        for each in list_versions(versions):
             target = f" to {each['restores']}" if each["restores"] else ""
             print(f"{each['version']:8}  {format_moment(each['time'])}  {each['origin']}{target}")
         return
@@ -46,10 +57,10 @@ def run(args: argparse.Namespace) -> None:
         ask_gateway(state)  # labels that it still holds in memory must be withdrawn too
         print(f"{name}: {_withdraw(folder, *args.withdraw)}")
     else:
-        source, number = roll_back(folder, args.to)
+        source, number = roll_back(versions, args.to)
         print(f"{name}: version {source} is back, as version {number}.")
     if name in models:
-        folder.versions.prune(int(models[name].max_disk * VERSIONS_SHARE))
+        versions.prune(int(models[name].max_disk * VERSIONS_SHARE))
     ask_gateway(state)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from edge_runtime.cli import fault_options
+from edge_runtime.cli import evaluate_watch, fault_options
 from edge_runtime.cli.broker_options import add_broker_options, broker_from
 from edge_runtime.cli.file_options import add_file_options, open_from, print_columns
 from edge_runtime.config.errors import InputError
@@ -28,9 +28,10 @@ from edge_runtime.harness.faults.virtual import steps_of
 from edge_runtime.harness.live.encoder import PayloadEncoder
 from edge_runtime.harness.live.player import Player
 from edge_runtime.harness.live.raw import encode_raw, raw_steps, raw_topics
-from edge_runtime.harness.live.tally import Tally
+from edge_runtime.harness.live.tally import AlarmTally, Tally
 from edge_runtime.harness.report.page import percent
 from edge_runtime.harness.simulated import ROOM_CLASSES, ROOM_SENSORS, simulated_samples
+from edge_runtime.sensing.sensor_model.model import SensorModel
 
 REPORT_ROWS = 5000  # of simulated sensors, which have no end of their own
 
@@ -73,8 +74,8 @@ def run(args: argparse.Namespace) -> int:
     model = pick_model(config, args.model) if config and not is_raw else None
     if args.report:
         return _report(args, _rows(args, model), model)
-    if args.min_accuracy is not None and not model:
-        raise InputError("--min-accuracy needs something to score: add --config or --report.")
+    if args.min_accuracy is not None and (not model or _watches(model)):
+        raise InputError("--min-accuracy needs a classifier to score: add --config or --report.")
     result = _publish(args, broker_from(args, config.broker if config else None), model, is_raw)
     print(json.dumps(result) if args.json else _in_words(result))
     return 0 if result["passed"] else 1
@@ -97,12 +98,19 @@ def _rows(args: argparse.Namespace, model: ModelConfig | None) -> Rows:
     seconds = (model and model.every) or 1.0
 
     def samples() -> Iterator[Sample]:
-        return islice(simulated_samples(sensors, classes, args.seed, seconds), count)
+        made = islice(simulated_samples(sensors, classes, args.seed, seconds), count)
+        return (each._replace(truth=None) for each in made) if _watches(model) else made
 
     return Rows("simulated sensors", sensors, classes, samples, count)
 
 
+def _watches(model: ModelConfig | None) -> bool:
+    return model is not None and model.spec.task == "watch"
+
+
 def _report(args: argparse.Namespace, rows: Rows, model: ModelConfig | None) -> int:
+    if model and _watches(model):
+        return evaluate_watch.run(args, model, SensorModel(model), rows.samples(), rows.length)
     inputs = tuple(name for sensor in rows.sensors for name in sensor.inputs)
     spec = model.spec if model else ModelSpec(sensors=inputs, classes=rows.classes, seed=args.seed)
     return fault_options.run_with_faults(
@@ -120,11 +128,18 @@ def _publish(
     else:
         rows = _rows(args, model)
         names = [sensor.name for sensor in rows.sensors]
-        healthy = steps_of(rows.samples(), rows.sensors, args.label_delay)
+        # A watch model's labels are only for scoring.
+        samples = (
+            (each._replace(label=None) for each in rows.samples())
+            if _watches(model)
+            else rows.samples()
+        )
+        healthy = steps_of(samples, rows.sensors, args.label_delay)
         steps = scenario.apply(healthy, names, rows.classes)
         steps = _with_nulls(steps, names) if args.say_missing else steps
         encoder, count = PayloadEncoder(rows.sensors, model.trigger if model else ()), rows.length
         tally = Tally(rows.classes, every_row_counts=bool(model and model.trigger))
+        tally = AlarmTally() if _watches(model) else tally
     with connected(broker) as client, suppress(KeyboardInterrupt):  # Ctrl-C still gets its result
         encode = encoder.encode if encoder else encode_raw
         player = Player(client, encode, model, args.speed, tally.teach)
@@ -146,6 +161,8 @@ def _with_nulls(steps: Iterable[Step], names: Sequence[str]) -> Iterator[Step]:
 def _in_words(result: dict[str, Any]) -> str:
     counts = (f"{result[key]:,} {key}" for key in ("rows", "messages", "labels"))
     lines = [("published", ", ".join(counts))]
+    if "alarms" in result and result["rows_with_frame"]:
+        lines += evaluate_watch.alarm_lines(result)
     if result["accuracy"] is not None:
         lines += [
             ("rows with a frame", f"{result['rows_with_frame']:,}"),

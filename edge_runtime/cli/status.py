@@ -8,6 +8,7 @@ from edge_runtime.cli.state_options import likely_models, open_despite_mistakes
 from edge_runtime.config.durations import format_duration
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.settings import Config
+from edge_runtime.core.suspects import in_words
 from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.summary import stored_status
@@ -41,7 +42,11 @@ def run(args: argparse.Namespace) -> None:
         how = "`sudo systemctl reload edge-runtime`, or send the gateway SIGHUP"
         print(f"{args.config} differs from the config that is running. {remedy}: {how}.")
     for name, model in status["models"].items():
-        print(f"\n{name}", *_lines(model), sep="\n  ")
+        topics = {leaf: f"edge/{name}/{leaf}" for leaf in ("label", "accept")}
+        for each in config.models if isinstance(config, Config) else ():
+            if each.name == name:
+                topics["label"] = each.label_topic
+        print(f"\n{name}", *_lines(model, topics), sep="\n  ")
 
 
 def read_status(config: Config) -> dict[str, Any]:
@@ -67,11 +72,24 @@ def _read(
     return status
 
 
-def _lines(model: dict[str, Any]) -> list[str]:
+def _lines(model: dict[str, Any], topics: dict[str, str]) -> list[str]:
     lines = [
         f"model version {model['model_version']}, state: {model['state'] or 'none yet'}",
         f"labels: {model['labels_stored']} stored, {model['labels_learned']} learned",
     ]
+    watches = model.get("task") == "watch"
+    if watches:
+        lines = [f"watching, state: {model['state'] or 'none yet'}"]
+        lines += (
+            [f"score {model['score']:.2f}; an alarm starts above 1"] if model.get("score") else []
+        )
+    if model.get("warm_up", 1) < 1:
+        what = "raises alarms" if watches else "notices sensors that jump or drift"
+        lines.append(f"warm-up: {model['warm_up']:.0%} done. After that it {what}.")
+    if suspects := model.get("suspects"):
+        lines.append(f"suspects: {', '.join(suspects)}")
+        leaf, word = ("label", "normal") if watches else ("accept", "a suspect's name")
+        lines.append(f"  If that is as it should be, publish {word} to {topics[leaf]}.")
     if held_by := model.get("state_held_by"):
         lines.insert(1, f"the sensors say otherwise, but {HELD_BY[held_by]}")
     if refused := model["labels_refused"]:
@@ -79,7 +97,7 @@ def _lines(model: dict[str, Any]) -> list[str]:
         lines.append(f"labels not used: {counts}. The last: {model['last_refusal']}")
     if "quality" in model:
         lines += _quality_lines(model["quality"])
-    if learner := model.get("learner"):
+    if not watches and (learner := model.get("learner")):
         failed = f"; failed {learner['failures']} times, last because {learner['last_failure']}"
         lines.append(f"learner: {learner['state']}{failed if learner['failures'] else ''}")
     sensors = model.get("sensors", {})
@@ -110,6 +128,10 @@ def _sensor_text(sensor: dict[str, Any]) -> str:
     text = f"{sensor['health']:8}"
     if sensor["value"] is not None:
         text += f"  {sensor['value']!s:.60}, {format_duration(sensor['age'])} ago"
+    if sensor.get("suspect"):
+        text += f"  ({in_words('it', sensor['suspect'], sensor['estimate'])})"
+    elif estimate := sensor.get("estimate"):
+        text += "  (estimate {value:.4g}, from {low:.4g} to {high:.4g})".format(**estimate)
     if sensor["rejected"]:
         text += f"  ({sensor['rejected']} rejected, last: {sensor['rejection']})"
     return text

@@ -13,12 +13,14 @@ from edge_runtime.cli import file_options
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
 from edge_runtime.config.records import Sample, Target
-from edge_runtime.config.settings import ModelConfig
+from edge_runtime.config.settings import Config, ModelConfig
 from edge_runtime.datafiles.progress import progress
 from edge_runtime.datafiles.samples import DataFiles
 from edge_runtime.gateway.control_socket import ask_gateway
+from edge_runtime.learning.warming import warm_up
 from edge_runtime.store.fit import measure_fit
 from edge_runtime.store.folder import StateFolder
+from edge_runtime.tasks.watch.faults import NORMAL_WORDS, is_fault
 
 POOR_FIT = 0.8
 
@@ -35,6 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config, secrets=False)
     model = pick_model(config, args.model)
+    if model.spec.task == "watch":
+        return _warm_up(args, config, model)
     samples: Iterable[Sample] = ()
     spacing = 0.0
     result: dict[str, Any] = {"model": model.name}
@@ -56,6 +60,33 @@ def run(args: argparse.Namespace) -> int:
             result |= train(config, model, samples, bar.update, spacing)
         result |= measure_fit(StateFolder(config.state_dir).model_for(model), model)
         ask_gateway(StateFolder(config.state_dir))  # one that is running takes up the new version
+    print(json.dumps(result) if args.json else _text(result))
+    return 0
+
+
+def _warm_up(args: argparse.Namespace, config: Config, model: ModelConfig) -> int:
+    if not args.files:
+        raise InputError(
+            f"{model.name} watches, and learns as it runs. Name a FILE of normal running."
+        )
+    history = file_options.open_from(args, args.files, model, as_live=True)
+    file_options.print_columns(history.report())
+    samples = progress("checking", "frames", history.samples(), history.length)
+    is_usable = Counter(
+        not (is_fault(each.truth) or np.isnan(each.snapshot.readings).all()) for each in samples
+    )
+    file_options.print_rejections(history.report())
+    if not is_usable[True]:
+        raise InputError(
+            f"{history.name}: no frame has a reading and is normal. A label is a fault unless "
+            f"it is one of {', '.join(NORMAL_WORDS)}. --label-map WORD=normal translates another."
+        )
+    result = {"model": model.name, "frames": is_usable.total(), "columns": history.report()}
+    if not args.dry_run:
+        state = StateFolder(config.state_dir)
+        samples = progress("learning", "frames", history.samples(), is_usable.total())
+        result |= warm_up(state, model, samples, history.step or 0.0, history.is_timed)
+        ask_gateway(state)
     print(json.dumps(result) if args.json else _text(result))
     return 0
 
@@ -88,6 +119,8 @@ def _text(result: dict[str, Any]) -> str:
     for key, value in result.items():
         if key == "labelled_frames":
             value = ", ".join(f"{name} {count:,}" for name, count in value.items())
+        if key == "warm_up":
+            value = "complete" if value == 1 else f"{value:.0%} done; the gateway does the rest"
         if key not in ("columns", "fit", "reason") and value is not None:
             lines.append(f"{key.replace('_', ' '):<17} {value}")
     return "\n".join(lines + _fit_lines(result.get("fit", {}), result.get("reason")))

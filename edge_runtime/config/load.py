@@ -90,11 +90,15 @@ def _models(root: TomlTable) -> tuple[ModelConfig, ...]:
     for name in table.values:
         _check_name(table, name, name)
     models = tuple(load_model(name, table.table(name)) for name in table.values)
-    outputs = {m.topic(leaf) for m in models for leaf in ("prediction", "state", "event", "status")}
+    leaves = ("prediction", "state", "event", "status", "alarm", "accept")
+    outputs = {model.topic(leaf) for model in models for leaf in leaves}
     for model in models:
         place = table.table(model.name)
         if model.label_topic in outputs:
-            place.fail("label_topic", "is a topic that this gateway publishes. Choose another.")
+            place.fail(
+                "label_topic",
+                "is a topic that this gateway publishes, or has another use for. Choose another.",
+            )
         for sensor in model.sensors:
             if sensor.topic == model.label_topic or sensor.topic.startswith(model.topic("")):
                 problem = "is this model's own label or output, which it would learn to copy."

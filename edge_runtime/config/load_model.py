@@ -1,12 +1,29 @@
 """Reading one model's settings."""
 
+import re
 from collections import Counter
 
-from edge_runtime.config.durations import parse_size
+from edge_runtime.config.durations import parse_duration, parse_size
 from edge_runtime.config.errors import suggest
 from edge_runtime.config.load_sensor import load_label_device, load_sensor, load_topic
-from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS, ModelConfig, SensorConfig
-from edge_runtime.config.spec import MODELS, PRESETS, RECURRENT_CELLS, TASKS, ModelSpec
+from edge_runtime.config.settings import (
+    FEWEST_WARM_UP_FRAMES,
+    MAX_CLASSES,
+    MAX_INPUTS,
+    SENSITIVITIES,
+    WATCH_WARM_UP,
+    ModelConfig,
+    SensorConfig,
+    WarmUpLength,
+)
+from edge_runtime.config.spec import (
+    MODELS,
+    PRESETS,
+    RECURRENT_CELLS,
+    TASKS,
+    WATCH_STATES,
+    ModelSpec,
+)
 from edge_runtime.config.table import TomlTable, given
 from edge_runtime.config.topics import has_wildcard
 
@@ -14,15 +31,24 @@ DEFAULT_EVERY = 10.0
 SHORTEST_EVERY = 0.01
 SMALLEST_DISK = 1_000_000
 _PAPER_KEYS = ("blocks", "dropout", "learning_rate", "copies", "recurrent")
+_CLASSIFY_KEYS = (
+    *("classes", "model", "preset", "seed", "favour_rare", "mask_suspects", "label_from"),
+    *("hold_time", *_PAPER_KEYS),
+)
 _KEYS = (
-    *("task", "classes", "sensors", "model", "preset", "every", "trigger", "seed", "favour_rare"),
-    *("label_topic", "label_window", "label_from", "debounce", "max_disk", *_PAPER_KEYS),
-    *("renamed", "dropped", "hold_time"),
+    *("task", "sensors", "every", "trigger", "label_topic", "label_window", "debounce"),
+    *("max_disk", "renamed", "dropped", "warm_up", "sensitivity", *_CLASSIFY_KEYS),
 )
 
 
 def load_model(name: str, table: TomlTable) -> ModelConfig:
     table.allow(_KEYS)
+    watches = table.choice("task", TASKS) == "watch"
+    for key in _CLASSIFY_KEYS if watches else ():
+        if key in table.values:
+            table.fail(
+                key, 'is about classes and labels, which task = "watch" has none of. Remove it.'
+            )
     sensors = _sensors(table)
     spec = _spec(table, sensors)
     trigger = table.texts("trigger") or ()
@@ -57,8 +83,21 @@ def load_model(name: str, table: TomlTable) -> ModelConfig:
             label_window=table.duration("label_window"),
             debounce=table.whole("debounce", 1, 100_000),
             max_disk=max_disk,
+            warm_up=table.parsed("warm_up", parse_warm_up) or (WATCH_WARM_UP if watches else None),
+            sensitivity=table.number("sensitivity", *SENSITIVITIES),
         ),
     )
+
+
+def parse_warm_up(text: str) -> WarmUpLength:
+    if found := re.fullmatch(r"\s*(\d{1,9}) *(frames|rows)\s*", text):
+        if int(found[1]) < FEWEST_WARM_UP_FRAMES:
+            raise ValueError(f"must be at least {FEWEST_WARM_UP_FRAMES} frames.")
+        return WarmUpLength(int(found[1]))
+    try:
+        return WarmUpLength(FEWEST_WARM_UP_FRAMES, parse_duration(text))
+    except ValueError:
+        raise ValueError(f'{text!r} is no length. Write it like "1d" or "500 frames".') from None
 
 
 def _hold_times(table: TomlTable, classes: tuple[str, ...]) -> dict[str, float]:
@@ -107,13 +146,14 @@ def _spec(table: TomlTable, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
     spec = ModelSpec(
         sensors=tuple(name for sensor in sensors for name in sensor.inputs),
         base=tuple(name for sensor in sensors if sensor.base for name in sensor.inputs),
-        classes=_classes(table),
+        classes=WATCH_STATES if table.values.get("task") == "watch" else _classes(table),
         **given(
             task=table.choice("task", TASKS),
             model=table.choice("model", MODELS),
             preset=table.choice("preset", PRESETS),
             seed=table.whole("seed", 0, 2**31),
             favour_rare=table.flag("favour_rare"),
+            mask_suspects=table.flag("mask_suspects"),
             blocks=table.whole("blocks", 1, 64),
             dropout=table.number("dropout", 0, 0.95),
             learning_rate=table.number("learning_rate", 1e-9, 1),
@@ -127,6 +167,8 @@ def _spec(table: TomlTable, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
     if spec.favour_rare and spec.preset != "edge":
         table.fail("favour_rare", 'needs preset = "edge".')
     has_list = any(sensor.max_length for sensor in sensors)
+    if has_list and spec.task == "watch":
+        table.fail("sensors", "the places of a list are no sensors, so it cannot be watched.")
     if has_list and (not spec.adapter.takes_lists or len(sensors) > 1):
         table.fail("sensors", 'a list must be the only sensor, and needs model = "hapnet-pu".')
     return spec

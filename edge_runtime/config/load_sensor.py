@@ -15,13 +15,19 @@ _SOURCE_KEYS = (
 
 
 def load_sensor(name: str, table: TomlTable) -> SensorConfig:
-    table.allow([*_SOURCE_KEYS, "missing_values", "range", "base", "list", "max_length"])
+    table.allow(
+        [*_SOURCE_KEYS, "missing_values", "range", "base", "list", "max_length", "stand_in"]
+    )
     max_length = table.whole("max_length", 1, MAX_INPUTS)
     if table.flag("list"):
         max_length = max_length or DEFAULT_LIST_LENGTH
     words = _word_map(table)
     if max_length and words:
         table.fail("map", "a list holds numbers, so it cannot have a map.")
+    if (stand_in := table.flag("stand_in")) and (max_length or words):
+        table.fail("stand_in", "only a sensor that reads one number can have one.")
+    if stand_in and not (name.isprintable() and set(name).isdisjoint("+#")):
+        table.fail("stand_in", "the sensor's name goes into a topic. Rename it, without + or #.")
     bounds = table.numbers("range")
     if bounds is not None and not (len(bounds) == 2 and bounds[0] < bounds[1]):
         table.fail("range", "must be the least and then the greatest value, like [-40, 80].")
@@ -34,6 +40,7 @@ def load_sensor(name: str, table: TomlTable) -> SensorConfig:
             range=bounds,
             base=table.flag("base"),
             max_length=max_length,
+            stand_in=stand_in,
         ),
     )
 

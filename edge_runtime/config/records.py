@@ -4,7 +4,7 @@ In every array NaN is the mask: it means "missing", and no other non-finite valu
 Shapes use n for a model's inputs, k for its outputs, h for history channels and b for a batch.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
@@ -53,6 +53,7 @@ class Snapshot(NamedTuple):
     seconds: float = 1.0  # since the previous snapshot, by a clock that never jumps
     ticks: float = 1.0  # the same span in frame periods: 1 unless frames were skipped
     for_label: bool = False  # taken between two frames, so it leaves no mark on the history
+    overdue: tuple[int, ...] = ()  # inputs that still have a reading, but should have had a new one
 
 
 class Inputs(NamedTuple):
@@ -62,11 +63,39 @@ class Inputs(NamedTuple):
     history: Floats  # [n, h] see sensing/history.py
 
 
+class Estimate(NamedTuple):
+    """What a sensor should read, with a 90% range. It is never a reading."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Assessment(NamedTuple):
+    """What the sensor model makes of a frame. Inputs are given by their place."""
+
+    score: float = 0.0  # over 1 is a departure from normal
+    is_alarm: bool = False
+    warm_up: float = 0.0  # the share of it that is done
+    lying: Mapping[int, str] = {}  # how: stuck, unit, high or low
+    departing: Mapping[int, str] = {}  # the others that an alarm is about: high, low or erratic
+    estimates: Mapping[int, Estimate] = {}
+
+
+class LabelledGroups(NamedTuple):
+    """A model's labelled frames, as g groups of like ones."""
+
+    centres: Floats  # [g, n] mean readings
+    targets: NDArray[np.int64]  # [g]
+    weights: Floats  # [g]
+
+
 class Frame(NamedTuple):
     id: int
     time: float
     inputs: Inputs
     step: int = 0  # how many frames came before it in its stream
+    assessment: Assessment = Assessment()
 
 
 class Prediction(NamedTuple):

@@ -30,6 +30,7 @@ class SensorConfig:
     on_change: bool = False
     availability: tuple[str, ...] = ()  # the device is offline when any of these topics says so
     base: bool = False
+    stand_in: bool = False
     column: str | None = None  # its name in data files, when that is not `name`
 
     @cached_property
@@ -58,6 +59,19 @@ class LabelDevice:
     hold: bool = False
 
 
+@dataclass(frozen=True)
+class WarmUpLength:
+    """Both must have passed, with readings."""
+
+    frames: int
+    seconds: float = 0.0
+
+
+WATCH_WARM_UP = WarmUpLength(500, 86_400.0)
+FEWEST_WARM_UP_FRAMES = 50
+SENSITIVITIES = (0.2, 5.0)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig:
     name: str
@@ -69,6 +83,8 @@ class ModelConfig:
     label_window: float = 24 * 3600.0
     label_from: LabelDevice | None = None
     debounce: int = 3
+    warm_up: WarmUpLength = WarmUpLength(1000)
+    sensitivity: float = 1.0
     hold_time: Mapping[str, float] = dataclass_field(default_factory=dict)  # seconds, by class
     max_disk: int = 1_000_000_000
     renamed: Mapping[str, str] = dataclass_field(default_factory=dict)  # former name: today's
@@ -79,6 +95,11 @@ class ModelConfig:
         """For a model that is given whole rows, and no messages."""
         sensors = tuple(SensorConfig(name=name) for name in spec.sensors)
         return cls(name="rows", spec=spec, sensors=sensors)
+
+    @cached_property
+    def owners(self) -> tuple[str, ...]:
+        """Each input's sensor."""
+        return tuple(sensor.name for sensor in self.sensors for _ in sensor.inputs)
 
     def topic(self, leaf: str) -> str:
         return f"edge/{self.name}/{leaf}"

@@ -5,7 +5,8 @@ from typing import Any
 
 from edge_runtime.config.adapters import ADAPTERS, InputAdapter
 
-TASKS = ("classify",)
+TASKS = ("classify", "watch")
+WATCH_STATES = ("learning", "normal", "alarm")  # a watch model's classes
 MODELS = tuple(ADAPTERS)
 PRESETS = ("edge", "paper")
 RECURRENT_CELLS = ("lstm", "gru")
@@ -22,6 +23,7 @@ class ModelSpec:
     preset: str = "edge"
     seed: int = 0
     favour_rare: bool = False
+    mask_suspects: bool = True
     # The paper preset's settings, at the paper's values.
     blocks: int = 6
     dropout: float = 0.15
@@ -32,6 +34,12 @@ class ModelSpec:
     @property
     def adapter(self) -> InputAdapter:
         return ADAPTERS[self.model]
+
+    @property
+    def has_sensor_model(self) -> bool:
+        """The places of a list are no sensors."""
+        is_list = self.adapter.takes_lists and any("[" in name for name in self.sensors)
+        return bool(self.sensors) and not is_list
 
     @property
     def architecture(self) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ import re
 
 MAX_TOPIC_BYTES = 65535
 _OWN_OUTPUT = re.compile(
-    r"edge/[^/]+/(prediction|state|event|status|availability|label|home_assistant.*)"
+    r"edge/[^/]+/(prediction|state|event|status|availability|label|accept|alarm|value/.+|home_assistant.*)"
 )
 
 

@@ -1,12 +1,11 @@
 """One model: readings to frames, frames to answers and a state, and labels to their frames' ids.
 
 `now` is a clock that never jumps, and `wall` is Unix time. Both are given: nothing here reads a
-clock, a file or a socket. Callers that have whole rows, and no messages, enter at `frame`.
+clock, a file or a socket. Callers that have whole rows, and no messages, use row_engine.py.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,21 +14,17 @@ import numpy as np
 from edge_runtime.config.durations import format_duration
 from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.layout import FrameLayout
-from edge_runtime.config.records import Frame, Inputs, Label, Prediction, Snapshot, Target
+from edge_runtime.config.records import Label, Prediction, Snapshot
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.device_labels import DeviceLabels
-from edge_runtime.core.events import Event, LabelGiven, LabelNotUsed, Served, StateChanged
+from edge_runtime.core.events import Event, LabelGiven, LabelNotUsed, Served
 from edge_runtime.core.join import LEAST_REACH
 from edge_runtime.core.labels import parse_label
-from edge_runtime.core.served import ServedModel
+from edge_runtime.core.row_engine import NO_EVIDENCE, RowEngine
 from edge_runtime.core.steady_state import PATIENCE, SteadyState
 from edge_runtime.core.stored_frame import FOR_LABEL, SCHEDULED, StoredFrame, pack
 from edge_runtime.sensing.frames import FrameBuilder, count_ticks, row_snapshot
-from edge_runtime.sensing.history import History
-from edge_runtime.tasks import task_for
 
-NO_EVIDENCE = "no sensor has a fresh reading"
-NOT_FINITE = "the model gave no finite answer for these readings"
 # Seconds for which the newest frame stands for the present: on a timer, if no reading has changed.
 TIMER_FRAME_LASTS, TRIGGER_FRAME_LASTS = 10.0, 90.0
 PRESENT_FRAMES = 3  # a label for the newest frame may take so long to be joined
@@ -43,12 +38,11 @@ class _Newest(NamedTuple):
     had_evidence: bool
 
 
-class ModelEngine:
+class ModelEngine(RowEngine):
     def __init__(
-        self, config: ModelConfig, first_id: int = 1, history: type[History] = History
+        self, config: ModelConfig, first_id: int = 1, snapshots_only: bool = False
     ) -> None:
-        self.config, self.spec = config, config.spec
-        self.task = task_for(config.spec)
+        super().__init__(config, first_id, snapshots_only)
         self.layout = FrameLayout.of(config.spec)
         self.builder = FrameBuilder(config.sensors, config.every)
         self.device = DeviceLabels(config.label_from) if config.label_from else None
@@ -56,85 +50,19 @@ class ModelEngine:
         self.triggers = [
             each for each in self.builder.sensors if each.config.name in config.trigger
         ]
-        self.state = SteadyState(self.task.state_tracker(config))
-        self.recent_label = self.task.recent_label()
-        self.model: ServedModel | None = None
-        self.objection: str | None = None  # why what was learned may not be served
         self.latest: Served | None = None
-        self.next_id = first_id
-        self._step = 0
-        self._history = history(len(config.spec.sensors))
         self._newest = _Newest(0, -math.inf, False)
         self._uptime_offset = 0.0
         self._saved_state: dict[str, Any] = {}  # from `restore`, for `catch_up`
         self._is_stalled = False
 
-    def serve(self, model: ServedModel | None, objection: str | None = None) -> None:
-        self.model, self.objection = model, objection
-
     @property
-    def answering_model(self) -> ServedModel | None:
-        return None if self.model is None or self.model.lack else self.model
+    def newest_id(self) -> int:
+        return self._newest.id
 
     def uptime(self, now: float) -> float:
         """Seconds that this model has run, over all restarts."""
         return now + self._uptime_offset
-
-    # Rows
-
-    def frame(self, snapshot: Snapshot) -> Frame:
-        history = self._history.copy() if snapshot.for_label else self._history
-        inputs = Inputs(snapshot.readings, history.advance(snapshot))
-        frame = Frame(self.next_id, snapshot.time, inputs, self._step)
-        self.next_id += 1
-        self._step += not snapshot.for_label
-        return frame
-
-    def predict(self, frame: Frame, has_evidence: bool | None = None) -> Prediction:
-        """Changes nothing. `has_evidence` overrides the readings: an empty list is evidence."""
-        if self.model is None:
-            return Prediction(frame, None, None, 0, self.objection or self.task.lack(()))
-        if self.model.lack:
-            return Prediction(frame, None, None, self.model.version, self.model.lack)
-        if has_evidence is None:
-            has_evidence = not all(map(math.isnan, frame.inputs.readings))
-        if not has_evidence:
-            return Prediction(frame, None, None, self.model.version, NO_EVIDENCE)
-        output, is_unfamiliar = self.model.predict(frame.inputs)
-        if (answer := self.task.answer(output)) is None:
-            return Prediction(frame, None, None, self.model.version, NOT_FINITE)
-        prediction = Prediction(frame, answer, output, self.model.version, None, is_unfamiliar)
-        return self.recent_label.weigh(prediction)
-
-    def answer(self, frame: Frame, has_evidence: bool | None = None) -> Prediction:
-        """Predict a frame of the stream, so that a label for it can be held against the answer."""
-        prediction = self.predict(frame, has_evidence)
-        self.recent_label.note_served(prediction)
-        return prediction
-
-    def sensors_answer(self, prediction: Prediction) -> Target | None:
-        overruled = prediction.overruled
-        return prediction.answer if overruled is None else self.task.answer(overruled)
-
-    def settle(
-        self, prediction: Prediction, has_evidence: bool, now: float, label: Target | None = None
-    ) -> list[StateChanged]:
-        """Let a frame's answer act on the state, or in its place the frame's label."""
-        before, predict = self.state.value, self.model.predict_values if self.model else None
-        self.state.advance(now, has_evidence, not self.objection)
-        if label is None or (sensed := self.sensors_answer(prediction)) is None:
-            return self._state_change(before, self.state.step(prediction, now, predict))
-        inputs = prediction.frame.inputs
-        return self._state_change(before, self.state.follow(label, sensed, inputs, now))
-
-    @contextmanager
-    def trial(self) -> Iterator[None]:
-        """Frames that are made inside leave no mark."""
-        before = self._history.copy(), self.next_id, self._step
-        try:
-            yield
-        finally:
-            self._history, self.next_id, self._step = before
 
     # Time
 
@@ -194,11 +122,14 @@ class ModelEngine:
         events: list[Event] = []
         try:
             label = parse_label(payload, self.task, retained)
-            if was_bare := label.is_bare:
-                if retained or late or self._is_stalled:
-                    why = "was retained, held up, or among those that came just after connecting"
-                    fault = f"the bare label {label.target!r} {why}, so its frame is unknown."
-                    raise LabelRefused("unknown_age", f'{fault} Add a "time".')
+            was_bare = label.is_bare
+            if was_bare and (retained or late or self._is_stalled):
+                why = "was retained, held up, or among those that came just after connecting"
+                fault = f"the bare label {label.target!r} {why}, so its frame is unknown."
+                raise LabelRefused("unknown_age", f'{fault} Add a "time".')
+            if not self.task.has_network:
+                return [self._normal_given(label, retained, now)]
+            if was_bare:
                 label = self._for_the_present(label, now, wall, events)
                 if self.latest:
                     events += self.note_label(self.latest.stored, label, now, wall)
@@ -303,6 +234,11 @@ class ModelEngine:
         if other._is_stalled:
             self.stall(True)
 
+    def _normal_given(self, label: Label, retained: bool, now: float) -> LabelGiven:
+        if retained:
+            raise LabelRefused("unknown_age", "a retained label would be accepted at every start.")
+        return LabelGiven(self.config.name, label, self.uptime(now), was_bare=label.is_bare)
+
     def _for_the_present(self, label: Label, now: float, wall: float, events: list[Event]) -> Label:
         latest, age = self.latest, now - self._newest.at
         if self.triggers:
@@ -349,12 +285,6 @@ class ModelEngine:
         self.latest = Served(self.config.name, snapshot, prediction, stored, self.builder.missing)
         self._newest = _Newest(frame.id, now, self._snapshot_has_evidence())
         return self.latest
-
-    def _state_change(self, before: Target | None, is_event: bool) -> list[StateChanged]:
-        state = self.state.value
-        if state is None or (state == before and not is_event):
-            return []
-        return [StateChanged(self.config.name, state, is_event)]
 
     def _snapshot_has_evidence(self) -> bool:
         return len(self.builder.missing) < len(self.builder.sensors)

@@ -4,10 +4,17 @@ The checksum is the file's last metadata entry, and covers every byte before it.
 entry to be appended, so neither writing nor checking it needs a parser.
 """
 
+import base64
 import hashlib
+import io
 import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Arrays
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.network import UNFAMILIAR, VALUES, describe_graph
 from edge_runtime.sensing.history import CHANNELS
@@ -47,3 +54,13 @@ def read_metadata(content: bytes) -> tuple[ModelSpec, dict[str, str]]:
     if shapes not in (expected, expected | {UNFAMILIAR: [1]}):
         raise InputError(f"This model's inputs and outputs do not match its metadata. {REMEDY}")
     return spec, metadata
+
+
+def pack_arrays(arrays: Mapping[str, Any]) -> str:
+    """As the text of a metadata entry."""
+    np.savez(file := io.BytesIO(), **arrays)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def unpack_arrays(text: str | None) -> Arrays:
+    return dict(np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)) if text else {}

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from edge_runtime.config.errors import InputError
-from edge_runtime.config.records import Floats, Frame
+from edge_runtime.config.records import Estimate, Floats, Frame
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.model_engine import ModelEngine
-from edge_runtime.core.model_file import read_metadata
+from edge_runtime.core.model_file import read_metadata, unpack_arrays
 from edge_runtime.core.network import Network
 from edge_runtime.core.rows import Row, RowReader, each_row
 from edge_runtime.core.served import ServedModel
+from edge_runtime.core.suspects import suspects_of
 from edge_runtime.sensing.frames import row_snapshot
 
 
@@ -41,6 +42,23 @@ class Classifier(ABC):
     def sensors(self) -> tuple[str, ...]:
         """The order of an array's values."""
         return self._engine.spec.sensors
+
+    @property
+    def suspects(self) -> dict[str, str]:
+        """The sensors that were not believed in the stream's last row, and how each lies."""
+        return suspects_of(self._engine.config, self._engine.assessment)
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        """For the sensors that were missing or suspect in the stream's last row."""
+        model = self._engine.sensor_model
+        return {self.sensors[at]: each for at, each in model.estimates().items()} if model else {}
+
+    def accept(self, sensor: str) -> None:
+        """Believe a suspect again: its new level is right."""
+        if sensor not in self.suspects or self._engine.sensor_model is None:
+            raise InputError(f"{sensor!r} is not a suspect. Those are: {list(self.suspects)}.")
+        self._engine.sensor_model.accept_level(self.sensors.index(sensor))
 
     @property
     @abstractmethod
@@ -101,7 +119,8 @@ class Predictor(Classifier):
         super().__init__(float(self.metadata.get("every", 1.0)) if every is None else every)
         spec = self._spec
         taught = json.loads(self.metadata.get("taught", "null")) or spec.classes
-        self._model = ServedModel(Network(graph, spec, {}), spec, spec, 1, taught)
+        groups = unpack_arrays(self.metadata.get("labelled_groups"))
+        self._model = ServedModel(Network(graph, spec, {}), spec, spec, 1, taught, groups.copy)
         self._reader = RowReader(self._spec)
         self.reset()
 
@@ -113,6 +132,9 @@ class Predictor(Classifier):
         """Forget the earlier rows, before starting on another stream."""
         self._engine = ModelEngine(ModelConfig.for_rows(self._spec))
         self._engine.serve(self._model)
+        learned = unpack_arrays(self.metadata.get("sensor_model"))
+        if learned and self._engine.sensor_model:
+            self._engine.sensor_model.restore(learned, self._spec.sensors)
 
 
 def read_rows(reader: RowReader, rows: Iterable[Row]) -> Sequence[Floats]:

@@ -1,16 +1,29 @@
 """A model version as it is served, even when the config has changed since it was saved."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from typing import Any
 
-from edge_runtime.config.layout import FrameLayout, RearrangeInputs
-from edge_runtime.config.records import Arrays, Floats, Inputs, Target
+from edge_runtime.config.layout import FrameLayout, Rearrange, RearrangeInputs
+from edge_runtime.config.records import Arrays, Floats, Inputs, LabelledGroups, Target
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.network import Network, Output
 from edge_runtime.tasks import task_for
 
+GROUP_ARRAYS = ("summary.mean", "summary.target", "summary.weight")
+GetState = Callable[[], Mapping[str, Any]]
+
+
+def group_arrays(state: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a trainer's state that describes groups of its labelled frames."""
+    return {name: state[name] for name in GROUP_ARRAYS if name in state}
+
 
 class ServedModel:
-    """It has had labels of the targets `taught`. `lack` says why those are too few to answer."""
+    """It has had labels of the targets `taught`. `lack` says why those are too few to answer.
+
+    `state()` gives its trainer's state, or the `group_arrays` of that. It is seldom called.
+    """
 
     def __init__(
         self,
@@ -19,15 +32,28 @@ class ServedModel:
         frame_spec: ModelSpec,
         version: int,
         taught: Collection[Target],
+        state: GetState = dict,
     ) -> None:
         self._network, self._task = network, task_for(frame_spec)
         self.version, self.lack = version, self._task.lack(taught)
         self._to_own = RearrangeInputs(FrameLayout.of(frame_spec), FrameLayout.of(own_spec))
         self._align = self._task.align(own_spec)
+        self._from_own, self._state = Rearrange(own_spec.sensors, frame_spec.sensors), state
 
-    def load(self, weights: Arrays, version: int, taught: Collection[Target]) -> None:
+    @cached_property
+    def labelled_groups(self) -> LabelledGroups | None:
+        if len(arrays := group_arrays(self._state())) < len(GROUP_ARRAYS):
+            return None
+        means, targets, weights = arrays.values()
+        return LabelledGroups(self._from_own(means[..., 0]), targets.astype(int), weights)
+
+    def load(
+        self, weights: Arrays, version: int, taught: Collection[Target], state: GetState = dict
+    ) -> None:
         """Become another version of the same graph."""
         self._network.load(weights)
+        self._state = state
+        vars(self).pop("labelled_groups", None)
         self.version, self.lack = version, self._task.lack(taught)
 
     def predict(self, inputs: Inputs) -> Output:

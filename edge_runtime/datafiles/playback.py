@@ -12,7 +12,6 @@ from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.engine import Engine
 from edge_runtime.core.events import Event, Served
 from edge_runtime.core.model_engine import ModelEngine
-from edge_runtime.sensing.history import History, NoHistory
 
 # A month of history at a frame a second would take hours to learn, and teach little more.
 MAX_TIMER_FRAMES = 100_000
@@ -46,10 +45,10 @@ class Playback:
         config: ModelConfig,
         step: float | None,
         observe: Callable[[Event], object] = lambda event: None,
-        history: type[History] = NoHistory,  # whoever takes the samples works it out
+        snapshots_only: bool = True,
     ) -> None:
         """A frame every `step` seconds or, without one, whenever a trigger sensor speaks."""
-        self.model = ModelEngine(config, history=history)
+        self.model = ModelEngine(config, snapshots_only=snapshots_only)
         self.engine = Engine([self.model])
         self.step, self.observe = step, observe
         # What tables say, which have no messages for the engine to take.

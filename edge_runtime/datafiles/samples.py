@@ -32,6 +32,7 @@ from edge_runtime.datafiles.source import Source, file_digest
 from edge_runtime.datafiles.spans import Spans, read_spans
 
 USUAL_LABELS = ("label", "class", "target")
+FAULT_LABELS = ("anomaly",)
 
 
 def open_file(
@@ -214,7 +215,7 @@ def _label_names(label: str | None, model: ModelConfig | None, options: FileOpti
         return [label]
     device = model.label_from.sensor if model and model.label_from else None
     names = [device.column or device.field] if device else []
-    return [name for name in (*names, *USUAL_LABELS) if name]
+    return [name for name in (*names, *USUAL_LABELS, *FAULT_LABELS * options.watches) if name]
 
 
 def _label_columns(sheets: list[Sheet], names: list[str], asked: str | None) -> dict[Sheet, str]:
@@ -235,7 +236,10 @@ def _read_classes(
     labels: dict[Sheet, str], model: ModelConfig | None, options: FileOptions
 ) -> Classes:
     words = model.label_from.sensor.map if model and model.label_from else {}
-    classes = Classes(model.spec.classes if model else None, {**words, **options.label_map})
+    classes = Classes(
+        model.spec.classes if model and not options.watches else None,
+        {**words, **options.label_map},
+    )
     for sheet, name in labels.items():
         blanks = ("unknown",) if sheet.layout.keys or model else ()
         spellings = sheet.columns[name].spellings

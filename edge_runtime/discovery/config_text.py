@@ -17,26 +17,46 @@ SHORTEST_EVERY, LONGEST_EVERY = 1, 10  # seconds: a first label should soon find
 
 
 def config_text(
-    proposal: Proposal, model: str, broker: Mapping[str, object], classes: Sequence[str] = ()
+    proposal: Proposal,
+    model: str,
+    broker: Mapping[str, object],
+    classes: Sequence[str] = (),
+    watches: bool = False,
 ) -> str:
     device = proposal.label_from
+    if watches:
+        ready, belongs = "It is", "have nothing to do with the rest: each can raise an alarm"
+        task = [
+            'task = "watch"',
+            f"# It learns what is normal for a day. Alarms come on edge/{model}/alarm.",
+            f"# If an alarm is about nothing, publish normal to edge/{model}/label.",
+        ]
+    else:
+        ready, belongs = (
+            "Name the classes, and it is",
+            "have nothing to do with your classes: it will learn sooner",
+        )
+        task = [
+            '# The situations to tell apart, like ["empty", "occupied"].',
+            '# For alarms without any labels, write task = "watch" in place of the next line.',
+            f"classes = {toml(classes or (device.categories if device else ()))}",
+            f"# Teach it by publishing a class to edge/{model}/label.",
+            f"# It answers on edge/{model}/prediction.",
+        ]
     lines = [
-        "# Written by `edge-runtime discover`. Name the classes, and it is ready for `run`.",
+        f"# Written by `edge-runtime discover`. {ready} ready for `run`.",
         'state_dir = "state"',
         "",
         "[broker]",
         *(f"{key} = {toml(value)}" for key, value in broker.items()),
         "",
         f"[models.{_key(model)}]",
-        '# The situations to tell apart, like ["empty", "occupied"].',
-        f"classes = {toml(classes or (device.categories if device else ()))}",
+        *task,
         f'every = "{_every(proposal)}s"  # how often to predict',
-        f"# Teach it by publishing a class to edge/{model}/label.",
-        f"# It answers on edge/{model}/prediction.",
         *(_label_lines(device) if device else ()),
         "",
         f"[models.{_key(model)}.sensors]",
-        "# Delete the readings that have nothing to do with your classes: it will learn sooner.",
+        f"# Delete the readings that {belongs}.",
     ]
     for candidate in proposal.chosen:
         lines += ["", f"# {_remarks(candidate)}", sensor_line(candidate.sensor)]

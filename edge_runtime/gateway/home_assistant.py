@@ -14,6 +14,7 @@ from typing import Any
 
 import orjson
 
+from edge_runtime.core.suspects import by_sensor, suspects_in_words, suspects_of
 from edge_runtime.gateway.app import Gateway
 from edge_runtime.gateway.home_assistant_entities import (
     AVAILABILITY_LEAF,
@@ -30,6 +31,7 @@ LOOK_EVERY = 2.0
 HEALTH_EVERY = 10.0  # seconds between two updates for a change of health
 CONFIDENCE_EVERY = 60.0  # and for a change of confidence alone...
 CONFIDENCE_STEP = 5  # ...of at least this many points
+WARM_UP_STEP = 5  # points
 LONGEST_FIRST_WAIT = 3600.0  # after a start, a sensor not yet heard is no fault for at most this
 LONGEST_BIRTH_DELAY = 1.0  # Home Assistant asks devices not to answer its birth all at once
 ANNOUNCE_GAP = 0.005  # between configs, so that predictions never queue behind hundreds
@@ -131,13 +133,18 @@ class Device:
         confidence = None
         if state is not None and output is not None and not engine.state.is_unknown:
             confidence = round(100 * engine.task.confidence(output, state))
+        assessment, config = engine.assessment, engine.config
+        lies = by_sensor(config, assessment.lying)
         readings: dict[str, Any] = {
             "state": engine.state.value,
             "confidence": confidence,
+            "warm_up": int(100 * assessment.warm_up) // WARM_UP_STEP * WARM_UP_STEP,
+            "suspects": sorted(suspects_of(config, assessment)),
+            "details": suspects_in_words(config, assessment),
             "failing": [],
         }
         for key, sensor in zip(self._health_keys, engine.sensors, strict=True):
-            word = health(sensor, now)
+            word = health(sensor, now, lies.get(sensor.config.name))
             readings[key] = word = "ok" if word == "late" else word  # it comes and goes too often
             early = now - self._started < min(sensor.max_age, LONGEST_FIRST_WAIT)
             if word != "ok" and not (early and word in ("waiting", "retained")):
@@ -159,6 +166,13 @@ def worth_sending(new: dict[str, Any], sent: dict[str, Any], seconds_since: floa
     if not sent or new["state"] != sent["state"]:
         return True
     now, before = new["confidence"], sent["confidence"]
-    if {**new, "confidence": now is None} != {**sent, "confidence": before is None}:
+    if {**new, "confidence": now is None, "details": ""} != {
+        **sent,
+        "confidence": before is None,
+        "details": "",
+    }:
         return seconds_since >= HEALTH_EVERY
-    return seconds_since >= CONFIDENCE_EVERY and abs((now or 0) - (before or 0)) >= CONFIDENCE_STEP
+    has_moved = abs((now or 0) - (before or 0)) >= CONFIDENCE_STEP or new.get(
+        "details"
+    ) != sent.get("details")
+    return seconds_since >= CONFIDENCE_EVERY and has_moved

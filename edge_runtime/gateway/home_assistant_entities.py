@@ -55,12 +55,11 @@ def discovery_messages(
     own = [{"topic": availability_topic}, {"topic": model.topic(AVAILABILITY_LEAF)}]
     with_state: dict[str, Any] = {"availability": own, "availability_mode": "all"}
     with_gateway = {"availability_topic": availability_topic}
+    watches = model.spec.task == "watch"
+    answers = _watch(model) if watches else [_prediction(model), _confidence(model)]
     entities = [
-        *(
-            (each, with_state)
-            for each in [_prediction(model), _confidence(model), *_buttons(model)]
-        ),
-        *((each, with_gateway) for each in _health(model, sensors)),
+        *((each, with_state) for each in [*answers, *_buttons(model)]),
+        *((each, with_gateway) for each in [*_health(model, sensors), *_suspects(model)]),
     ]
     return {
         f"{prefix}/{platform}/{device}/{key}/config": {
@@ -101,6 +100,51 @@ def _confidence(model: ModelConfig) -> Entity:
     return "sensor", "confidence", settings
 
 
+def _watch(model: ModelConfig) -> Iterator[Entity]:
+    platform, key, state = _prediction(model)
+    yield platform, key, state | {"name": "State", "icon": "mdi:eye-outline"}
+    alarm = {
+        "name": "Alarm",
+        "device_class": "problem",
+        "state_topic": model.topic("state"),
+        "qos": 1,
+        "value_template": "{{ 'ON' if value == 'alarm' else 'OFF' }}",
+    }
+    yield "binary_sensor", "alarm", alarm
+    warm_up = {
+        "name": "Warm-up",
+        "icon": "mdi:timer-sand",
+        "entity_category": "diagnostic",
+        "state_topic": model.topic(READINGS_LEAF),
+        "value_template": "{{ value_json.warm_up }}",
+        "unit_of_measurement": "%",
+    }
+    yield "sensor", "warm_up", warm_up
+
+
+def _suspects(model: ModelConfig) -> Iterator[Entity]:
+    topic = model.topic(READINGS_LEAF)
+    suspects = {
+        "name": "Suspects",
+        "icon": "mdi:magnify",
+        "state_topic": topic,
+        "value_template": "{{ (value_json.suspects | join(', '))[:255] or 'none' }}",
+        "json_attributes_topic": topic,
+        "json_attributes_template": "{{ {'details': value_json.details} | tojson }}",
+    }
+    yield "sensor", "suspects", suspects
+    if model.spec.task != "watch":
+        button = _button("Accept the suspects' readings", model.topic("accept"), "all")
+        yield "button", "accept", button
+    for sensor in (each for each in model.sensors if each.stand_in):
+        stand_in = {
+            "name": f"{sensor.name} or its estimate",
+            "state_topic": model.topic(f"value/{sensor.name}"),
+            "state_class": "measurement",
+        }
+        yield "sensor", f"value_{safe_id(sensor.name)}", stand_in
+
+
 def _health(model: ModelConfig, sensors: Sequence[str]) -> Iterator[Entity]:
     topic = model.topic(READINGS_LEAF)
     problem = {
@@ -126,13 +170,14 @@ def _health(model: ModelConfig, sensors: Sequence[str]) -> Iterator[Entity]:
 
 
 def _buttons(model: ModelConfig) -> Iterator[Entity]:
+    if model.spec.task == "watch":
+        yield "button", "label_normal", _button("This is normal", model.label_topic, "normal")
+        return
     for name in model.spec.classes:
-        button = {
-            "name": f"Label as {name}",
-            "icon": "mdi:tag-outline",
-            "command_topic": model.label_topic,
-            "payload_press": name,
-            "qos": 1,
-            "retain": False,
-        }
+        button = _button(f"Label as {name}", model.label_topic, name)
         yield "button", f"label_{safe_id(name)}", button
+
+
+def _button(name: str, topic: str, payload: str) -> dict[str, Any]:
+    press = {"command_topic": topic, "payload_press": payload, "qos": 1, "retain": False}
+    return {"name": name, "icon": "mdi:tag-outline", **press}

@@ -20,6 +20,7 @@ class Housekeeping:
 
     async def tidy(self, *, closing: bool = False) -> None:
         """Do whatever is due. When `closing`, all is."""
+        await self._model.sensor_model.save_if_due(closing)
         model, now = self._model, time.monotonic()
         unsaved, is_unknown = model.predictions - self._saved_frames, model.engine.state.is_unknown
         wait = min(LONGEST_BETWEEN_SAVES, max(SYNC_EVERY, self._saved_at - self._started))

@@ -13,11 +13,14 @@ from edge_runtime.core.events import Event, LabelGiven, Served, StateChanged
 from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.core.steady_state import PATIENCE
 from edge_runtime.core.stored_frame import FOR_LABEL, StoredFrame
+from edge_runtime.core.suspects import describe_suspects
 from edge_runtime.gateway.label_queue import Done, LabelQueue
+from edge_runtime.gateway.live_sensor_model import LiveSensorModel
 from edge_runtime.gateway.live_versions import LiveVersions
 from edge_runtime.gateway.own_topics import OwnTopics
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
+from edge_runtime.gateway.suspects_publisher import SuspectsPublisher
 from edge_runtime.store.folder import FRAMES_SHARE, ModelFolder
 from edge_runtime.store.frame_writer import FrameWriter
 
@@ -45,6 +48,9 @@ class LiveModel:
         self._link, self._problems, self._on_labels = link, problems, on_labels
         self._prediction_topic = config.topic("prediction")
         self.engine = self._resumed_engine()
+        self.sensor_model = LiveSensorModel(self.engine, folder, problems, self.labels.refuse)
+        self._suspects = SuspectsPublisher(config, link, problems)
+        link.listen(config.topic("accept"), self.sensor_model.take_accept)
         self.versions = LiveVersions(folder, self.engine)
         with suppress(OSError):  # `refresh` says why
             self.versions.load()
@@ -59,7 +65,8 @@ class LiveModel:
 
     @property
     def has_labels_to_learn(self) -> bool:
-        return bool(self.labels.summary["labels_learned"] < self.labels.summary["labels_stored"])
+        learned, stored = (self.labels.summary[f"labels_{key}"] for key in ("learned", "stored"))
+        return bool(learned < stored) and self.engine.task.has_network
 
     def tick(self) -> None:
         self.handle(self.engine.tick(time.monotonic(), time.time()))
@@ -79,8 +86,10 @@ class LiveModel:
                 self.publish_state()
                 if event.is_event:
                     self._link.publish(self.config.topic("event"), str(event.state), qos=1)
-            elif isinstance(event, LabelGiven):
+            elif isinstance(event, LabelGiven) and self.engine.task.has_network:
                 self.labels.add(event, done)
+            elif isinstance(event, LabelGiven):
+                self.sensor_model.take_normal(event, done)
             else:
                 self.labels.refuse(event.refusal, done)
 
@@ -109,6 +118,7 @@ class LiveModel:
     async def serve_newest(self) -> None:
         try:
             await self.versions.refresh()
+            await self.sensor_model.refresh()
         except OSError as error:
             fault = f"cannot read {error.filename}: {error.strerror}."
             self._problems.report("loading", fault, self.name)
@@ -160,16 +170,18 @@ class LiveModel:
             "id": prediction.frame.id,
             "time": prediction.frame.time,
             **self.engine.task.describe(prediction),
+            **describe_suspects(self.config, prediction.frame.assessment),
             "missing": served.missing,
             "model_version": prediction.model_version,
         }
         if prediction.reason:
             message["reason"] = prediction.reason
-        else:
+        elif self.engine.task.has_network:
             message["unfamiliar"] = prediction.is_unfamiliar
         if served.stored.origin == FOR_LABEL:
             message["for_label"] = True
         self.topics.publish(self._prediction_topic, orjson.dumps(message))
+        self._suspects.publish(prediction.frame)
 
     def _store(self, frame: StoredFrame | None) -> None:
         try:

@@ -38,7 +38,7 @@ class LiveVersions:
             return
         version, engine = loaded.version, self._engine
         if loaded.fits_in_use and engine.model is not None:
-            engine.model.load(version.weights, version.number, version.targets)
+            engine.model.load(version.weights, version.number, version.targets, version.groups)
         else:
             engine.serve(loaded.model, loaded.objection)
         if version.origin == "rollback" and self.number:  # the last label may be what was undone

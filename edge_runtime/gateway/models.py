@@ -54,6 +54,7 @@ class RunningModels:
             with suppress(OSError):
                 model.writer.sync_and_prune()
                 model.folder.write_runtime_state(model.runtime_state())
+                model.sensor_model.saver()()
         kept = {name: each for name, each in self.by_name.items() if each not in retired}
         self.by_name = {name: kept.get(name) or self._open(wanted[name]) for name in wanted}
         for model in retired:
@@ -124,6 +125,8 @@ class RunningModels:
         self.supervisor.forget(model.name)
         self._problems.forget(model.name)
         model.topics.stop()
+        if model.name not in self.by_name:
+            self._link.stop_listening(model.config.topic("accept"))
         del self._housekeeping[model.name]
 
     async def _hand_over(self, retired: LiveModel) -> None:

@@ -7,11 +7,13 @@ from typing import Any
 
 import orjson
 
+from edge_runtime.core.suspects import by_sensor, named_estimates, suspects_of
 from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.sensing.health import describe_sensor, health
 
 PUBLISH_EVERY = 60.0  # even when there is no news, since ages and counts move
+WARM_UP_STEPS = 20
 
 
 class ModelStatus:
@@ -27,7 +29,7 @@ class ModelStatus:
 
     def describe(self) -> dict[str, Any]:
         model, now = self._model, time.monotonic()
-        sensors = model.engine.sensors
+        assessment = model.engine.assessment
         return {
             "time": time.time(),
             "state": model.engine.state.value,
@@ -36,9 +38,13 @@ class ModelStatus:
             "frames_not_stored": model.writer.lost,
             # The version that the counts belong to, which the served one may just have passed.
             "model_version": self._counted[1] if self._counted else model.versions.number,
+            "task": model.config.spec.task,
+            "warm_up": round(assessment.warm_up, 3),
+            "score": round(assessment.score, 3),
+            "suspects": list(suspects_of(model.config, assessment)),
             **model.labels.summary,
             **model.labels.save(),
-            "sensors": {each.config.name: describe_sensor(each, now) for each in sensors},
+            "sensors": self._describe_sensors(now),
             **self._shared(),
             "problems": self._problems.messages(model.name),
         }
@@ -53,8 +59,10 @@ class ModelStatus:
         model, now = self._model, time.monotonic()
         self._log_rejections()
         await self.count_labels()
+        assessment = model.engine.assessment
         news = (
             [health(sensor, now) for sensor in model.engine.sensors],
+            (set(assessment.lying), int(assessment.warm_up * WARM_UP_STEPS)),
             (
                 self._counted,
                 model.engine.state.value,
@@ -70,6 +78,21 @@ class ModelStatus:
 
     def forget_published(self) -> None:
         self._published = None
+
+    def _describe_sensors(self, now: float) -> dict[str, Any]:
+        engine, config = self._model.engine, self._model.config
+        assessment, sensor_model = engine.assessment, engine.sensor_model
+        lies, suspects = by_sensor(config, assessment.lying), suspects_of(config, assessment)
+        missing = sensor_model.estimates() if sensor_model else {}
+        estimates = named_estimates(config, {**missing, **assessment.estimates})
+        return {
+            (name := sensor.config.name): {
+                **describe_sensor(sensor, now, lies.get(name)),
+                "suspect": suspects.get(name),
+                "estimate": estimates.get(name),
+            }
+            for sensor in engine.sensors
+        }
 
     def _log_rejections(self) -> None:
         for at, sensor in enumerate(self._model.engine.sensors):

@@ -13,7 +13,7 @@ from edge_runtime.harness.faults import Step
 from edge_runtime.harness.live.pairing import Answer
 from edge_runtime.harness.report.page import percent
 
-WIDTH = 48  # of each strip, which fits an 80-column terminal
+WIDTH = 46  # of each strip, which fits an 80-column terminal
 FRAMES_A_CELL = 10
 LINE_SECONDS = 2.0
 BLOCKS = "▁▂▃▄▅▆▇█"
@@ -25,9 +25,11 @@ class DemoView:
         self._live = Live(console=console, auto_refresh=False)
         self._title = Text.assemble(
             ("A simulated room whose sensors keep failing. ", "bold"),
-            f"The model starts from nothing.\nStatus page: {page}   Ctrl-C stops.\n",
+            "The model starts from nothing.\nAfter 20 s, co2 begins to lie. "
+            "A ~ marks an estimate that stands in for a sensor.\n"
+            f"Status page: {page}   Ctrl-C stops.\n",
         )
-        self._was_down: dict[str, deque[bool]] = {name: deque(maxlen=WIDTH) for name in sensors}
+        self._marks: dict[str, deque[str]] = {name: deque(maxlen=WIDTH) for name in sensors}
         self._trends: dict[str, deque[float]] = {
             name: deque(maxlen=WIDTH) for name in ("accuracy", "baseline_accuracy")
         }
@@ -47,8 +49,8 @@ class DemoView:
     def show(self, step: Step, answer: Answer, figures: dict[str, Any]) -> None:
         self._values.update((m.sensor, m.value) for m in step.messages if m.value is not None)
         if step.frame % FRAMES_A_CELL == 0:
-            for name, cells in self._was_down.items():
-                cells.append(name in answer.missing)
+            for name, marks in self._marks.items():
+                marks.append(_condition(name, answer))
             for name, trend in self._trends.items():
                 trend.append(figures[name] or 0.0)
         if not self._console.is_interactive:
@@ -64,18 +66,24 @@ class DemoView:
             f"  majority {percent(figures['baseline_accuracy']):>6}"
             f"  labels learned {figures['labels_learned']:<4}"
             f"  down: {', '.join(answer.missing) or 'none'}"
+            + "".join(f"  {self._lie(name, answer)}" for name in answer.suspects)
         )
+
+    def _lie(self, name: str, answer: Answer) -> str:
+        said = f"it says {self._values[name]:.0f}"
+        return f"{name} is lying: {said}, and {_stand_in(name, answer)} stands in"
 
     def _screen(self, step: Step, answer: Answer, figures: dict[str, Any]) -> Group:
         table = Table.grid(padding=(0, 2))
         table.add_column(width=14)
-        table.add_column(width=8, justify="right")
+        table.add_column(width=13, justify="right")
         table.add_column(no_wrap=True)
-        for name, cells in self._was_down.items():
-            is_down = name in answer.missing or name not in self._values
-            now = Text("DOWN", "bold red") if is_down else f"{self._values[name]:.1f}"
-            marks = (("x", "red") if down else (self._blocks[3], "green") for down in cells)
-            table.add_row(name, now, Text.assemble(*marks))
+        signs = {"": (self._blocks[3], "green"), "DOWN": ("x", "red"), "LYING": ("!", "magenta")}
+        for name, marks in self._marks.items():
+            now = Text(f"{self._values.get(name, 0):.1f}")
+            if condition := _condition(name, answer):
+                now = Text(f"{condition} {_stand_in(name, answer)}", f"bold {signs[condition][1]}")
+            table.add_row(name, now, Text.assemble(*(signs[mark] for mark in marks)))
         table.add_row()
         for title, name, style in (
             ("accuracy", "accuracy", "bold cyan"),
@@ -90,6 +98,15 @@ class DemoView:
             f"room: {truth!s:<10}predicted: ",
             (answer.label or "nothing yet, the learner is starting", verdict),
             f"\n{figures['seconds']:.0f}s, {figures['predictions']:,} predictions, "
-            f"{figures['labels_learned']:,} labels learned, model version {answer.model_version}",
+            f"{figures['labels_learned']:,} labels learned, model version {answer.model_version}\n",
+            (", ".join(self._lie(name, answer) for name in answer.suspects), "magenta"),
         )
         return Group(table, footer)
+
+
+def _condition(name: str, answer: Answer) -> str:
+    return "DOWN" if name in answer.missing else "LYING" if name in answer.suspects else ""
+
+
+def _stand_in(name: str, answer: Answer) -> str:
+    return f"~{answer.estimates[name]['value']:.1f}" if name in answer.estimates else ""

@@ -10,6 +10,7 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.core.served import ServedModel
 from edge_runtime.harness.faults.steps import Step, Waiting
+from edge_runtime.sensing.sensor_model.model import SensorModel
 
 
 class Evaluation(ABC):
@@ -79,9 +80,11 @@ class LearningEvaluation(Evaluation):
 class TrainedEvaluation(Evaluation):
     """A model that learns nothing more, with the state that a gateway would publish."""
 
-    def __init__(self, config: ModelConfig, model: ServedModel) -> None:
+    def __init__(self, config: ModelConfig, model: ServedModel, sensor_model: SensorModel) -> None:
         super().__init__(ModelEngine(config))
         self.engine.serve(model)
+        if config.spec.has_sensor_model:
+            self.engine.sensor_model = sensor_model
         self._now, self._events = 0.0, 0
 
     def summary(self) -> dict[str, Any]:

@@ -37,7 +37,7 @@ from edge_runtime.store.exchange import resume_metadata
 from edge_runtime.store.files import write_whole
 
 SETTINGS = (
-    *("model", "preset", "seed", "favour_rare"),
+    *("model", "preset", "seed", "favour_rare", "mask_suspects"),
     *("blocks", "dropout", "learning_rate", "copies", "recurrent"),
 )
 
@@ -132,7 +132,9 @@ class Learner(Classifier):
             raise InputError("There is nothing to export yet. Teach two classes or more first.")
         self._flush()
         trainer = self._model.trainer
-        metadata = resume_metadata(trainer.spec, trainer.shared_state(), self._model.taught)
+        metadata = resume_metadata(
+            trainer.spec, trainer.shared_state(), self._model.taught, self._engine.sensor_model
+        )
         write_whole(Path(path), export_file(trainer, metadata | {"every": str(self.every)}))
 
     def _recent_examples(self, spec: ModelSpec) -> Examples:
@@ -141,7 +143,8 @@ class Learner(Classifier):
     def _answers(self, rows: Iterable[Row]) -> list[Floats | None]:
         if self._model is None:
             return [None for _ in rows]
-        with self._engine.trial():
+        rows = list(rows)
+        with self._engine.trial(len(rows)):
             return super()._answers(rows)
 
     def _observe(self, readings: Floats) -> Frame:
@@ -203,6 +206,8 @@ class Learner(Classifier):
         before = self._engine
         engine = ModelEngine(ModelConfig.for_rows(spec), before.next_id)
         engine.restore(before.save())
+        if engine.sensor_model and before.sensor_model:
+            engine.sensor_model.restore(before.sensor_model.save(), before.spec.sensors)
         self._sample.frames = [_widen(each, spec) for each in self._sample.frames]
         if spec.sensors and spec.classes:
             model = OnlineModel(spec, engine, self._sample)

@@ -52,6 +52,8 @@ class OnlineModel:
         if model is None:
             graph = export_graph(self.trainer.served, self.spec)
             network = Network(graph, self.spec, self.trainer.weights())
-            self.engine.serve(ServedModel(network, self.spec, self.spec, 1, self.taught))
+            self.engine.serve(
+                ServedModel(network, self.spec, self.spec, 1, self.taught, self.trainer.state)
+            )
         else:
-            model.load(self.trainer.weights(), model.version + 1, self.taught)
+            model.load(self.trainer.weights(), model.version + 1, self.taught, self.trainer.state)

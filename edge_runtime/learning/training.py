@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -14,6 +15,7 @@ from edge_runtime.learning.frame_sample import FrameSample, served_frames
 from edge_runtime.learning.replay_restore import restore_trainer
 from edge_runtime.learning.trainer import Trainer, build_trainer
 from edge_runtime.learning.training_session import TrainingSession
+from edge_runtime.learning.warming import offer_sensor_model
 from edge_runtime.store.exchange import resume_metadata
 from edge_runtime.store.file_labels import FileLabels, FileRow
 from edge_runtime.store.folder import LABELS_SHARE, ModelFolder, StateFolder
@@ -38,7 +40,8 @@ def train(
     state.prepare()
     folder.save_names()
     sample, served = FrameSample(), served_frames(folder, model.spec)
-    rows = _labelled_frames(samples, model, sample)
+    engine = ModelEngine(model)
+    rows = _labelled_frames(samples, engine, sample)
     with folder.sound_labels() as labels:
         session = TrainingSession(
             folder, model.spec, model.max_disk, export_trainer, lambda: sample() or served()
@@ -58,6 +61,8 @@ def train(
             if session.unsaved:
                 session.save()
             labels.prune(int(model.max_disk * LABELS_SHARE))
+        if engine.sensor_model:
+            offer_sensor_model(folder, model, engine.sensor_model, spacing)
         changes = {f"labels_{kind}": count for kind, count in from_files.counts.items()}
         return {**changes, **count_labels(labels, session.cursor), "model_version": session.number}
 
@@ -72,8 +77,13 @@ def export_version(folder: ModelFolder, version: Version | None, model: ModelCon
         schedule = restore_trainer(folder, labels, version, spec, served_frames(folder, spec))[0]
         last = labels.newest_served(version.cursor)
     trainer, taught = schedule.trainer, schedule.taught
+    sensors = (
+        folder.sensor_models.load(replace(ModelConfig.for_rows(spec), warm_up=model.warm_up))[0]
+        if spec.has_sensor_model
+        else None
+    )
     return export_file(
-        trainer, resume_metadata(spec, trainer.shared_state(), taught, last) | period
+        trainer, resume_metadata(spec, trainer.shared_state(), taught, sensors, last) | period
     )
 
 
@@ -82,13 +92,13 @@ def export_trainer(trainer: Trainer) -> bytes:
 
 
 def _labelled_frames(
-    samples: Iterable[Sample], model: ModelConfig, sample: FrameSample
+    samples: Iterable[Sample], engine: ModelEngine, sample: FrameSample
 ) -> Iterator[FileRow]:
-    engine = ModelEngine(model)
+    model = engine.config
     settings = repr((model.sensors, model.every, model.trigger))
     reading = hashlib.sha256(settings.encode()).hexdigest()[:6]
     for snapshot, _, label, weight, file_digest, frame_id in samples:
-        _, time, inputs, step = engine.frame(snapshot)
+        _, time, inputs, step, _ = engine.frame(snapshot)
         sample.add(inputs)
         if label is not None:
             frame = StoredFrame(0, time, engine.layout, pack(inputs), step=step, origin=FILE)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -16,6 +17,8 @@ class FrameBuilder:
     def __init__(self, sensors: Sequence[SensorConfig], every: float | None = None) -> None:
         self.sensors = [Sensor(config) for config in sensors]
         self.missing: list[str] = []  # the sensors masked in the latest snapshot
+        ends = list(accumulate(len(config.inputs) for config in sensors))
+        self._places = list(zip(self.sensors, map(range, [0, *ends], ends), strict=True))
         self._every = every
         self._previous: float | None = None
 
@@ -27,10 +30,8 @@ class FrameBuilder:
         """The next frame's. What the sensors said since the last one is then used up."""
         snapshot = self.preview(now, wall)
         self._previous = now
-        for sensor in self.sensors:
-            sensor.low, sensor.high = math.inf, -math.inf
-            sensor.pulses.clear()
-        return snapshot
+        overdue = [at for sensor, places in self._places if sensor.end_frame() for at in places]
+        return snapshot._replace(overdue=tuple(overdue)) if overdue else snapshot
 
     def preview(self, now: float, wall: float) -> Snapshot:
         cells: list[float] = []  # value, low and high for each input in turn

@@ -46,6 +46,9 @@ class History:
         """One input's row from `save`."""
         self.channels[at], self.memory[at] = np.split(np.array(saved, float), [len(CHANNELS)])
 
+    def forget(self, at: int) -> None:
+        self.channels[at] = self.memory[at] = np.nan
+
     def copy(self) -> "History":
         other = History(len(self.channels))
         other.channels[:], other.memory[:] = self.channels, self.memory
@@ -85,7 +88,7 @@ class History:
 
 
 class NoHistory(History):
-    """For an engine whose snapshots alone are wanted."""
+    """For an engine that runs no network."""
 
     def advance(self, snapshot: Snapshot) -> Floats:
         return self.channels

@@ -12,6 +12,7 @@ from edge_runtime.config.settings import SensorConfig
 from edge_runtime.sensing.cadence import Cadence
 
 CLOCK_SKEW = 5.0  # a device's clock may differ this much from ours without ageing its readings
+RHYTHM_KEPT = 0.98  # of its longest recent wait, at each reading
 _PLAIN = (float, tuple, int)
 
 
@@ -31,16 +32,14 @@ class Sensor:
         self.absence = "waiting"  # why `value` is None
         self.measured_at = -math.inf
         self.low, self.high = math.inf, -math.inf  # of the numbers since the last frame
-        self.least, self.greatest = math.inf, -math.inf  # of all numbers so far
         self.pulses: set[float] = set()  # the categories since the last frame
         self.received = 0
-        self.repeats = 0  # how often the present value has been sent again
-        self.changes = 0
-        self.longest_repeats = 0
         self.rejected = 0
         self.rejection: str | None = None
         self.offline: set[str] = set()  # the availability topics that say so
         self._received_when_rejected = -1
+        self._unheard_frames = 0
+        self._usually_unheard: float | None = None
         self._gap_counts = False
         self._stamp = -math.inf
         self._is_category = bool(config.map)
@@ -58,6 +57,20 @@ class Sensor:
         if self.offline or self.unconfirmed or self.paused or now - self.measured_at > self.max_age:
             return None
         return self.value
+
+    def end_frame(self) -> bool:
+        """What it has said is used up. True if its next reading is later than they usually are."""
+        has_spoken, self.low, self.high = self.low <= self.high, math.inf, -math.inf
+        self.pulses.clear()
+        unheard, usual = self._unheard_frames, self._usually_unheard
+        if not has_spoken:
+            self._unheard_frames += 1
+            return usual is not None and unheard > usual + 0.5 and not self.is_held
+        if self.received > 1:  # one outage must not pass for its rhythm
+            grown = unheard if usual is None else min(unheard, 2 * usual + 1)
+            self._usually_unheard = max(grown, (usual or 0) * RHYTHM_KEPT)
+        self._unheard_frames = 0
+        return False
 
     def take(self, reading: Reading, now: float, wall: float, retained: bool = False) -> None:
         if isinstance(reading, _PLAIN) and not retained:
@@ -134,26 +147,15 @@ class Sensor:
         self.unconfirmed = False
         if proves_online and self.offline:
             self.offline.clear()
-        if value == self.value:
-            self.repeats += 1
-        else:
-            if self.repeats > self.longest_repeats:
-                self.longest_repeats = self.repeats
-            self.repeats = 0
-            self.changes += 1
-            self.value = value
+        self.value = value
         if isinstance(value, tuple):
             return
         if self._is_category:
             self.pulses.add(value)
         if value < self.low:
             self.low = value
-            if value < self.least:
-                self.least = value
         if value > self.high:
             self.high = value
-            if value > self.greatest:
-                self.greatest = value
 
     def _lose(self, absence: str) -> None:
         self.value, self.absence, self.unconfirmed = None, absence, False

@@ -37,7 +37,12 @@ def back_up(state: StateFolder, target: Path) -> list[str]:
 def _copy(folder: ModelFolder, target: Path) -> ModelFolder:
     # Versions and the receipt go first, so that neither is ahead of the labels in the copy.
     target.mkdir(parents=True, exist_ok=True)
-    for part in (folder.versions.folder, folder.path, folder.frames().folder):
+    for part in (
+        folder.versions.folder,
+        folder.sensor_models.versions.folder,
+        folder.path,
+        folder.frames().folder,
+    ):
         for name in names_in(part):
             is_needed = DAMAGED not in name and ".db" not in name and not name.startswith(".")
             if is_needed and (file := part / name).is_file():
@@ -72,6 +77,11 @@ def _faults(copy: ModelFolder) -> list[str]:
     heirs = {version.inherited: version for version in versions if version.inherited}
     faults += [f"{n} is damaged" for n, each in heirs.items() if not copy.versions.inherited(each)]
     faults += [f"{p.name} is damaged" for p in copy.path.glob("*.json") if read_json(p) is None]
+    if copy.sensor_models.path.exists() and copy.sensor_models.saved() is None:
+        faults.append(f"{copy.sensor_models.path.name} is damaged")
+    kept = copy.sensor_models.versions
+    unreadable = set(kept.numbers()) - {version.number for version in kept.newest_first()}
+    faults += [f"sensor version {number} is damaged" for number in sorted(unreadable)]
     frames = copy.frames()
     whole = {segment.path.name for segment in frames.segments() if segment.is_whole()}
     unread = [name for name in frames.files() if name not in whole]

@@ -13,11 +13,13 @@ from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.records import Arrays, Target
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.model_file import DAMAGED, read_metadata
+from edge_runtime.core.model_file import DAMAGED, pack_arrays, read_metadata
+from edge_runtime.core.served import group_arrays
 from edge_runtime.core.stored_frame import Labelled
+from edge_runtime.sensing.sensor_model.model import SensorModel
 from edge_runtime.store.folder import FORMAT, ModelFolder
 from edge_runtime.store.labels import LabelStore
-from edge_runtime.store.loading import open_network
+from edge_runtime.store.loading import open_network, require_network
 from edge_runtime.store.names import Translation
 from edge_runtime.store.versions import Version
 
@@ -26,7 +28,11 @@ FROM_A_COPY = "a copy"  # as a `labels_id`: it learned this folder's labels, and
 
 
 def resume_metadata(
-    spec: ModelSpec, state: Arrays, taught: Collection[Target], last: Labelled | None = None
+    spec: ModelSpec,
+    state: Arrays,
+    taught: Collection[Target],
+    sensor_model: SensorModel | None,
+    last: Labelled | None = None,
 ) -> dict[str, str]:
     """`last` is the newest label that it has learned on a served frame."""
     checkpoint = Version(spec=spec, state=state, taught=tuple(taught)).encode()
@@ -34,6 +40,8 @@ def resume_metadata(
         "format": str(FORMAT),
         "checkpoint": base64.b64encode(checkpoint).decode(),
         "taught": json.dumps(list(taught)),
+        "labelled_groups": pack_arrays(group_arrays(state)),
+        "sensor_model": pack_arrays(sensor_model.save(with_present=False)) if sensor_model else "",
         "last_label": _mark(last) if last else "",
     }
 
@@ -48,6 +56,7 @@ def can_pass_on(version: Version) -> bool:
 
 def import_model(folder: ModelFolder, config: ModelConfig, content: bytes) -> Version:
     """Check an exported file against the config, and store it as the newest version."""
+    require_network(config)
     own_spec, metadata = read_metadata(content)
     if "checkpoint" not in metadata:
         raise InputError("This model has learned nothing. Teach it, and export it again.")

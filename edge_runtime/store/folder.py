@@ -16,6 +16,7 @@ from edge_runtime.store.label_file import READ_ERRORS, is_damage
 from edge_runtime.store.label_repair import find_loss, open_for_writing, salvage
 from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.names import Names, Translation
+from edge_runtime.store.sensor_models import SensorModels
 from edge_runtime.store.versions import Versions
 
 FORMAT = 2
@@ -117,6 +118,7 @@ class ModelFolder:
             *(saved.get(part, {}) for part in ("inputs", "classes", "sources"))
         )
         self.versions = Versions(path / "versions", self.names)
+        self.sensor_models = SensorModels(path, self.names)
 
     def save_names(self) -> None:
         """Call this before storing anything under a config."""

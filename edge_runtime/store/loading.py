@@ -28,6 +28,8 @@ def load_newest(
     folder: ModelFolder, config: ModelConfig, in_use: object = None, repair: bool = False
 ) -> Loaded:
     """The newest version that works. One that does not is passed over for the one before."""
+    if not task_for(config.spec).has_network:
+        return Loaded(Version(spec=config.spec))
     for version in folder.versions.newest_first(repair=repair):
         if objection := objection_to(folder, config, version):
             return Loaded(version, objection=objection)
@@ -41,9 +43,16 @@ def load_newest(
             if repair:
                 folder.versions.set_aside(version.number, error)
         else:
-            model = ServedModel(network, version.spec, config.spec, version.number, version.targets)
+            model = ServedModel(
+                network, version.spec, config.spec, version.number, version.targets, version.groups
+            )
             return Loaded(version, model)
     return Loaded(Version(spec=config.spec), objection=objection_to(folder, config, None))
+
+
+def require_network(config: ModelConfig) -> None:
+    if not (task := task_for(config.spec)).has_network:
+        raise InputError(f"{config.name}: {task.lack(())}")
 
 
 def require_served(folder: ModelFolder, config: ModelConfig) -> ServedModel:

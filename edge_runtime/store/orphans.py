@@ -9,10 +9,13 @@ from edge_runtime.core.orphans import find_objection
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.label_file import READ_ERRORS
 from edge_runtime.store.versions import Version
+from edge_runtime.tasks import task_for
 
 
 def objection_to(folder: ModelFolder, config: ModelConfig, version: Version | None) -> str | None:
     """Why the config does not fit that version or, before there is one, the stored labels."""
+    if not task_for(config.spec).has_network:  # its sensors may come and go
+        return None
     if version is not None and version.graph:
         return find_objection(config, version.spec, version.targets)
     with suppress(*READ_ERRORS), folder.labels() as labels:

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.store.folder import ModelFolder
-from edge_runtime.store.versions import Version
+from edge_runtime.store.versions import Version, Versions
 
 
-def roll_back(folder: ModelFolder, number: int | None = None) -> tuple[int, int]:
+def roll_back(kept: Versions, number: int | None = None) -> tuple[int, int]:
     """Serve version `number`, by default the one before. Returns it and the copy's number."""
-    versions = list(folder.versions.newest_first())
+    versions = list(kept.newest_first())
     if not versions:
         raise InputError("this model has no version yet, so there is nothing to go back to.")
     current = versions[0]
@@ -23,7 +23,7 @@ def roll_back(folder: ModelFolder, number: int | None = None) -> tuple[int, int]
     if not choices:
         raise InputError(f"{problem} Kept: {', '.join(str(each.number) for each in versions)}.")
     # The cursor stays, or the learner would at once learn again what was just undone.
-    return choices[0].number, _restore(folder, choices[0], current.cursor)
+    return choices[0].number, _restore(kept, choices[0], current.cursor)
 
 
 def withdraw(folder: ModelFolder, start: float, end: float) -> tuple[int, int | None]:
@@ -45,11 +45,11 @@ def withdraw(folder: ModelFolder, start: float, end: float) -> tuple[int, int | 
         clean = next(filter(is_clean, versions), Version(spec=versions[0].spec))
     if count or clean is not versions[0]:
         # Even a clean model gets a new number: that makes the learner drop what it has in memory.
-        _restore(folder, clean, clean.cursor)
+        _restore(folder.versions, clean, clean.cursor)
     return count, None if clean is versions[0] else clean.number
 
 
-def _restore(folder: ModelFolder, version: Version, cursor: int) -> int:
+def _restore(kept: Versions, version: Version, cursor: int) -> int:
     source = version.restores or version.number or None
     copy = replace(version, cursor=cursor, origin="rollback", restores=source)
-    return folder.versions.add(copy).number
+    return kept.add(copy).number

@@ -1,10 +1,12 @@
 """What the stored files alone say about a model, whether or not a gateway is running."""
 
+from contextlib import suppress
 from typing import Any
 
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.steady_state import UNKNOWN
+from edge_runtime.core.suspects import suspects_of
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.label_file import READ_ERRORS
 from edge_runtime.store.labels import LabelStore
@@ -25,12 +27,18 @@ def stored_status(folder: ModelFolder, config: ModelConfig | None) -> dict[str, 
     status = {
         "state": UNKNOWN if saved.get("is_unknown") else newest and newest.state,
         "model_version": version.number,
+        "task": spec.task,
         "labels_stored": 0,
         "labels_learned": 0,
         "labels_refused": saved.get("labels_refused", {}),
         "last_refusal": saved.get("last_refusal"),
         "losses": folder.losses(),
     }
+    if config and spec.has_sensor_model:
+        with suppress(OSError):
+            assessment = folder.sensor_models.load(config)[0].latest
+            status["warm_up"] = round(assessment.warm_up, 3)
+            status["suspects"] = list(suspects_of(config, assessment))
     try:
         with folder.labels() as labels:
             status |= summarise_labels(folder, labels, spec, version.cursor_for(spec))
@@ -44,8 +52,8 @@ def summarise_labels(
     folder: ModelFolder, labels: LabelStore, spec: ModelSpec, cursor: int, with_quality: bool = True
 ) -> dict[str, Any]:
     summary = {**count_labels(labels, cursor), "losses": folder.losses()}
-    if with_quality:
-        summary["quality"] = task_for(spec).quality(labels.outcomes(QUALITY_WINDOW))
+    if with_quality and (task := task_for(spec)).has_network:
+        summary["quality"] = task.quality(labels.outcomes(QUALITY_WINDOW))
     return summary
 
 

@@ -21,6 +21,7 @@ import orjson
 from edge_runtime import __version__
 from edge_runtime.config.records import Arrays, Target
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.served import GetState, group_arrays
 from edge_runtime.store import format1
 from edge_runtime.store.files import locked, names_in, set_aside, write_whole
 from edge_runtime.store.names import Names, Translation
@@ -43,7 +44,9 @@ class Version:
     weights: Arrays = field(default_factory=dict)  # empty when the graph holds them
     state: Arrays = field(default_factory=dict)  # the trainer's
     cursor: int = 0  # the newest label's `seq` that this version has learned
-    origin: str = "learned"  # or "imported" or "rollback"
+    origin: str = (
+        "learned"  # or "imported", "rollback" or, of a sensor model, "trained" or "accepted"
+    )
     restores: int | None = None  # the version that a rollback copied
     taught: tuple[Target, ...] | None = None  # the classes that it has had labels of, if known
     labels_id: str | None = None  # the label file that holds what it learned; None for an import
@@ -89,6 +92,11 @@ class Version:
     @property
     def targets(self) -> tuple[Target, ...]:
         return self.spec.classes if self.taught is None else self.taught
+
+    @property
+    def groups(self) -> GetState:
+        """For a served model, which should not keep the rest of the state in memory."""
+        return group_arrays(self.state).copy
 
     @property
     def is_outdated(self) -> bool:

@@ -3,7 +3,8 @@
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.tasks.classify.task import Classify
 from edge_runtime.tasks.task import Task
+from edge_runtime.tasks.watch.task import Watch
 
 
 def task_for(spec: ModelSpec) -> Task:
-    return {"classify": Classify}[spec.task](spec.classes)
+    return {"classify": Classify, "watch": Watch}[spec.task](spec.classes)

@@ -8,7 +8,7 @@ and how answers are scored. A new one is a folder here, a line in `task_for`, an
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from edge_runtime.config.records import Floats, Inputs, Prediction, Target
+from edge_runtime.config.records import Floats, Frame, Inputs, Prediction, Target
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
 
@@ -95,8 +95,13 @@ class Scores(Protocol):
 
 
 class Task(Protocol):
+    has_network: bool  # which labels teach; without one, they are not stored
+
     @property
     def outputs(self) -> int: ...
+
+    def predict_unaided(self, frame: Frame) -> Prediction | None:
+        """The answer of a task that has no network."""
 
     def read_target(self, text: str) -> Target:
         """A label as someone wrote it, or LabelRefused."""

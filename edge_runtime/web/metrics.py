@@ -31,7 +31,12 @@ MEANINGS = {
     "sensors_accuracy_ratio": "The same share without the help of recent labels.",
     "baseline_accuracy_ratio": "The same share for a rule that needs no sensors.",
     "drift": "1 when errors have risen lately.",
-    "sensor_up": "1 while the sensor's reading reaches the model.",
+    "warm_up_ratio": "Share of the sensor model's warm-up that is done.",
+    "score": "How far the sensors are from normal. Above 1 is a departure.",
+    "alarm": "1 during a watch model's alarm.",
+    "sensor_suspect": "1 while the sensor lies, or is named by an alarm.",
+    "sensor_estimate": "What a missing or suspect sensor should read, and its 90% range.",
+    "sensor_up": "1 while the sensor has a reading that is believed.",
     "sensor_value": "The sensor's reading, while it is a fresh number.",
     "sensor_age_seconds": "Age of the sensor's last reading.",
     "sensor_readings_total": "Readings accepted.",
@@ -90,6 +95,10 @@ def _model_rows(labels: dict[str, str], model: dict[str, Any]) -> Iterator[Row]:
         yield f"{key}_total", labels, model[key]
     for reason, count in model["labels_refused"].items():
         yield "labels_refused_total", {**labels, "reason": reason}, count
+    yield "warm_up_ratio", labels, model["warm_up"]
+    yield "score", labels, model["score"]
+    if model["task"] == "watch":
+        yield "alarm", labels, model["state"] == "alarm"
     if quality := model.get("quality"):
         for name in quality["classes"]:
             yield "state", {**labels, "class": name}, name == model["state"]
@@ -104,6 +113,9 @@ def _sensor_rows(labels: dict[str, str], sensor: dict[str, Any]) -> Iterator[Row
     up, value = sensor["health"] in HEALTHY, sensor["value"]
     yield "sensor_up", labels, up
     yield "sensor_value", labels, value if up and isinstance(value, int | float) else None
+    yield "sensor_suspect", labels, bool(sensor["suspect"])
+    for part, number in (sensor["estimate"] or {}).items():
+        yield "sensor_estimate", {**labels, "part": part}, number
     yield "sensor_age_seconds", labels, sensor["age"]
     yield "sensor_readings_total", labels, sensor["received"]
     yield "sensor_rejected_total", labels, sensor["rejected"]

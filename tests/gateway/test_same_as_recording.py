@@ -22,7 +22,6 @@ from edge_runtime.datafiles.recording_feed import RecordingFeed
 from edge_runtime.datafiles.samples import open_file
 from edge_runtime.gateway import live_model
 from edge_runtime.gateway.problems import Problems
-from edge_runtime.sensing.history import History
 from edge_runtime.store.folder import StateFolder
 from tests.support import traffic
 from tests.support.datafiles import START
@@ -40,7 +39,10 @@ async def run_live(config, chance, clock, file):
         if topic.endswith("/prediction"):
             served.append(json.loads(payload))
 
-    folder, link = StateFolder(config.state_dir).model("office"), SimpleNamespace(publish=record)
+    folder, link = (
+        StateFolder(config.state_dir).model("office"),
+        SimpleNamespace(publish=record, listen=lambda *_: None),
+    )
     model = live_model.LiveModel(
         model_config, folder, link, Problems(), ThreadPoolExecutor(1), lambda model: None
     )
@@ -90,7 +92,7 @@ def test_a_recording_gives_what_the_gateway_stored(tmp_path, monkeypatch, pace, 
         live = asyncio.run(run_live(config, random.Random(seed), clock, file))
 
     model, events = config.models[0], []
-    playback = Playback(model, model.every, events.append, History)
+    playback = Playback(model, model.every, events.append, snapshots_only=False)
     playback.model.serve(Rule(lambda readings: np.nan_to_num(readings[0], nan=260) / 500))
     list(playback.play([RecordingFeed(recording, model)]))
     replayed = [event.stored for event in events if isinstance(event, Served)]

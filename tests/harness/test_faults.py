@@ -80,6 +80,8 @@ def test_sensors_appear_retire_and_return():
     [
         ("stuck start=2 end=4", [0, 1, 1, 1, 4]),
         ("stuck", [0, 0, 0, 0, 0]),
+        ("jump start=2 end=4 size=-10 absolute=true", [0, 1, -8, -7, 4]),
+        ("scale start=3", [0, 1, 2, 3000, 4000]),
         ("sentinel rate=1 value=85 start=3", [0, 1, 2, 85, 85]),
         ("drift size=10 absolute=true over=2 start=1 end=4", [0, 1, 7, 13, 4]),
         ("delay by=2", [np.nan, np.nan, 0, 1, 2]),
@@ -156,7 +158,7 @@ def test_categories_and_lists_fail_as_one_sensor_and_declared_sentinels_are_mask
 
 
 def test_all_faults_at_once_give_no_infinite_value():
-    every = [kind() for name, kind in KINDS.items() if name != "offline"]
+    every = [kind() for name, kind in KINDS.items() if name not in ("offline", "scale")]
     seen = under(ramp(300) * 1e36, faults.Spike(rate=0.5, size=1e300), *every[:6], *every[7:])
     assert np.isfinite(seen).any()
     assert not np.isinf(seen).any()

@@ -1,7 +1,6 @@
 """Readings to frames, in virtual time: what is masked, when, and how healthy a sensor looks."""
 
 import math
-import random
 
 import numpy as np
 from hypothesis import given, settings
@@ -86,18 +85,16 @@ def test_max_age_follows_the_longest_healthy_gap_and_not_an_outage():
     assert [health(steady, now + age) for age in (11, 20, 60)] == ["ok", "late", "stale"]
 
 
-def test_stuck_is_said_of_a_frozen_lively_sensor_and_not_of_a_rightly_constant_one():
-    noise = [round(20 + random.Random(at).gauss(0, 1), 2) for at in range(300)]
-    cases = {
-        "frozen": (noise + [20.1] * 100, "stuck"),
-        "dark at night": (noise + [0.0] * 5000, "ok"),
-        "at its floor": (noise + [3.0] * 5000, "ok"),
-        "a set point": ([21.0] * 3000 + [18.0] * 3000 + [19.0] * 9000, "ok"),
-        "coarse steps": ([20 + at // 40 % 3 * 0.5 for at in range(4000)] + [20.5] * 200, "ok"),
-    }
-    for name, (values, expected) in cases.items():
-        probe = sensor()
-        assert health(probe, feed(probe, [10] * len(values), values)) == expected, name
+def test_a_held_reading_is_overdue_once_its_sensor_has_missed_its_own_rhythm():
+    configs = [SensorConfig(name=name, max_age=1e6) for name in ("quick", "slow")]
+    builder = FrameBuilder([*configs, SensorConfig(name="switch", on_change=True)], 1)
+    overdue = []
+    for frame in range(200):
+        for each, period in zip(builder.sensors, (1, 10, 3), strict=True):
+            if frame % period == 0 and frame <= 100:
+                each.take(1.0, frame, WALL + frame)
+        overdue.append(builder.snapshot(frame, WALL + frame).overdue)
+    assert overdue == [()] * 102 + [(0,)] * 9 + [(0, 1)] * 89
 
 
 def test_pulses_between_frames_and_categories():

@@ -119,10 +119,8 @@ def test_a_backup_says_what_is_damaged(box, tmp_path, file):
     box.run("train")
     path = next(box.folder.path.glob(file))
     content = path.read_bytes()
-    flip(
-        path,
-        content.index(box.labels()[9].frame.packed) if file == "labels.db" else len(content) // 2,
-    )
+    marks = {"labels.db": box.labels()[9].frame.packed, "versions/*": b"probabilities"}
+    flip(path, content.index(marks[file]) if file in marks else len(content) // 2)
     assert "is damaged" in box.run("backup", tmp_path / "copy", status=1)
 
 

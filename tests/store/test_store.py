@@ -171,12 +171,12 @@ def test_weights_that_are_not_finite_or_not_intact_are_never_loaded(folder):
 def test_each_rollback_goes_further_back_and_nothing_is_learned_again(folder):
     for step in (1, 2, 3):
         folder.versions.add(version(cursor=10 * step, value=step))
-    assert [roll_back(folder), roll_back(folder)] == [(2, 4), (1, 5)]
+    assert [roll_back(folder.versions), roll_back(folder.versions)] == [(2, 4), (1, 5)]
     newest = folder.versions.newest()
     assert (newest.weights["w"][0], newest.cursor) == (1, 30)
     with pytest.raises(ValueError, match="no version before 1"):
-        roll_back(folder)
-    assert roll_back(folder, 3) == (3, 6)
+        roll_back(folder.versions)
+    assert roll_back(folder.versions, 3) == (3, 6)
 
 
 def test_withdrawing_restores_a_version_that_saw_none_of_the_labels(folder):

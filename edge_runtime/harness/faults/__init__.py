@@ -18,7 +18,7 @@ from edge_runtime.harness.faults.labels import LateLabels, SparseLabels, WrongLa
 from edge_runtime.harness.faults.reader import read_scenario
 from edge_runtime.harness.faults.scenario import Scenario
 from edge_runtime.harness.faults.steps import Message, Step
-from edge_runtime.harness.faults.values import Drift, Noise, Sentinel, Spike, Stuck
+from edge_runtime.harness.faults.values import Drift, Jump, Noise, Scale, Sentinel, Spike, Stuck
 from edge_runtime.harness.faults.virtual import inject
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Drift",
     "Duplicate",
     "Fault",
+    "Jump",
     "LateLabels",
     "Loss",
     "Malformed",
@@ -34,6 +35,7 @@ __all__ = [
     "Offline",
     "Outage",
     "Reorder",
+    "Scale",
     "Scenario",
     "Sentinel",
     "SparseLabels",

@@ -19,6 +19,7 @@ KINDS: dict[str, type[Fault]] = {
         *(delivery.Loss, delivery.Outage, delivery.Offline, delivery.Malformed),
         *(delivery.Duplicate, delivery.Delay, delivery.Reorder),
         *(values.Stuck, values.Spike, values.Drift, values.Noise, values.Sentinel),
+        *(values.Jump, values.Scale),
         *(labels.LateLabels, labels.SparseLabels, labels.WrongLabels),
     )
 }

@@ -126,3 +126,31 @@ class Drift(Offset):
 
     def error(self, random: np.random.Generator, onset: Step, step: Step) -> float:
         return (step.clock(self.over) - onset.clock(self.over)) / amount(self.over)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Jump(Offset):
+    """Readings are `size` too high, or too low if that is negative."""
+
+    kind = "jump"
+    size: float = 3.0
+
+    def error(self, random: np.random.Generator, onset: Step, step: Step) -> float:
+        return 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scale(SensorFault):
+    """Numbers are `size` times too large, as after a change of unit."""
+
+    kind = "scale"
+    size: float = 1000.0
+
+    def effect(self, context: Context) -> Effect:
+        def rescale(message: Message) -> list[Message]:
+            value = message.value
+            return [
+                message._replace(value=value * self.size) if isinstance(value, float) else message
+            ]
+
+        return lambda step, struck: self.replace(step, struck, rescale)

@@ -37,6 +37,8 @@ class Answer(NamedTuple):
     label: str | None
     missing: list[str]
     model_version: int
+    suspects: list[str]
+    estimates: dict[str, dict[str, float]]
     arrived: float  # by our monotonic clock
 
 
@@ -73,7 +75,7 @@ class _Listening(Pairing):
 
     def _receive(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         try:
-            fields = orjson.loads(message.payload)
+            fields = {"suspects": [], "estimates": {}, **orjson.loads(message.payload)}
             values = {name: fields[name] for name in Answer._fields[:-1]}
             self._answers.put(Answer(**values, arrived=time.monotonic()))
         except (ValueError, KeyError, TypeError):

@@ -8,6 +8,9 @@ from edge_runtime.harness.faults import Step
 from edge_runtime.harness.live.pairing import Answer
 from edge_runtime.tasks.classify.scores import ClassScores
 from edge_runtime.tasks.task import Guesses
+from edge_runtime.tasks.watch.faults import is_fault
+from edge_runtime.tasks.watch.scores import AlarmScores
+from edge_runtime.tasks.watch.task import ALARM, LEARNING
 
 
 class Tally:
@@ -60,3 +63,25 @@ class Tally:
             "second_half_accuracy": self.accuracies(scored - scored // 2)["model"],
             "baselines": {name: {"accuracy": share} for name, share in accuracies.items()},
         }
+
+
+class AlarmTally(Tally):
+    """For a watch model."""
+
+    def __init__(self) -> None:
+        super().__init__(())
+        self._alarms, self._learning = AlarmScores(), 0
+
+    def add(self, step: Step, answer: Answer | None) -> None:
+        self.rows += 1
+        self.frames += answer is not None
+        if answer and answer.label == LEARNING:
+            self._learning += 1
+        elif answer and answer.label:
+            self._alarms.add(
+                is_fault(step.origin.truth if step.origin else None), answer.label == ALARM
+            )
+
+    def summary(self) -> dict[str, Any]:
+        counts = {"rows": self.rows, "rows_with_frame": self.frames, "warm_up_rows": self._learning}
+        return {**counts, **self._alarms.summary(), "accuracy": None}

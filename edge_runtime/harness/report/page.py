@@ -3,12 +3,10 @@
 import math
 import os
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
 from typing import Any, NamedTuple
 
-import jinja2
-
 from edge_runtime.config.durations import format_duration
+from edge_runtime.harness.report.catches import WRONG_VALUES
 
 MOST_LANES = 16  # the timeline shows the struck sensors that matter most
 LONGEST_NAME = 19
@@ -16,7 +14,7 @@ MOST_BARS = 8  # the rest are folded away
 # Fifteen colours cannot be told apart, so the timeline has one for each family of faults.
 FAMILIES = {
     **dict.fromkeys(("loss", "outage", "offline"), "silent"),
-    **dict.fromkeys(("stuck", "spike", "drift", "noise", "sentinel"), "wrong"),
+    **dict.fromkeys(WRONG_VALUES, "wrong"),
     **dict.fromkeys(("malformed", "duplicate", "delay", "reorder"), "garbled"),
 }
 
@@ -50,12 +48,21 @@ class Plot(NamedTuple):
         return "".join(parts)
 
 
-def render(report: dict[str, Any], title: str) -> str:
+def fill_template(name: str, **values: Any) -> str:
+    import jinja2  # only a report needs it, so the base install does without
+
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, points=points)
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    return environment.get_template(name).render(values)
+
+
+def render(report: dict[str, Any], title: str) -> str:
     what_if, slices, rows = report["what_if"], report["timeline"], report["rows"]
     curve = [(point["available"], point["accuracy"]) for point in what_if["availability"]]
     middles = [(part["first_row"] + part["rows"] / 2) / rows for part in slices]
@@ -64,7 +71,8 @@ def render(report: dict[str, Any], title: str) -> str:
         for name in ("last_label", "majority", "without_faults", "accuracy", "available")
     }
     lanes = _lanes(slices, rows, [sensor["sensor"] for sensor in what_if["sensors"]])
-    return template.render(
+    return fill_template(
+        "page.html",
         report=report,
         title=title,
         curve=curve,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,11 +12,13 @@ from edge_runtime.config.errors import InputError
 from edge_runtime.config.records import Prediction, Sample
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.suspects import suspects_of
 from edge_runtime.harness.evaluation import Evaluation, LearningEvaluation
 from edge_runtime.harness.faults import Scenario
 from edge_runtime.harness.faults.reader import describe
 from edge_runtime.harness.faults.steps import Length
 from edge_runtime.harness.faults.virtual import Receiver, steps_of
+from edge_runtime.harness.report.catches import Catches
 from edge_runtime.harness.report.probes import Probes
 from edge_runtime.harness.report.timeline import Timeline
 
@@ -26,6 +28,8 @@ Observer = Callable[[Sample, Prediction], object]
 class Run(NamedTuple):
     scores: dict[str, Any]
     slices: list[dict[str, Any]]
+    errors: bytearray  # 1 for each row that was answered wrongly
+    catches: Catches
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Study:
         probes = Probes(self.sensors, counts[True], scenario.seed)
         if scenario.faults:
             healthy = self._run(Scenario(), counts.total(), probes, None)
-            faulty = self._run(scenario, counts.total(), None, observe)
+            faulty = self._run(scenario, counts.total(), None, observe, healthy.errors)
         else:
             healthy = faulty = self._run(scenario, counts.total(), probes, observe)
         return {
@@ -56,6 +60,7 @@ class Study:
             "preset": self.spec.preset,
             "scenario": {"seed": scenario.seed, "faults": list(map(describe, scenario.faults))},
             "without_faults": healthy.scores,
+            **faulty.catches.summary(),
             "what_if": probes.summary(),
             "timeline": [
                 {**part, "without_faults": reference["accuracy"]}
@@ -64,7 +69,12 @@ class Study:
         }
 
     def _run(
-        self, scenario: Scenario, rows: int, probes: Probes | None, observe: Observer | None
+        self,
+        scenario: Scenario,
+        rows: int,
+        probes: Probes | None,
+        observe: Observer | None,
+        healthy_errors: Sequence[int] = (),
     ) -> Run:
         # With every row labelled, the last label would hide what the faults do.
         start = self.trained or partial(LearningEvaluation, self.spec, sensors_alone=True)
@@ -76,6 +86,8 @@ class Study:
             [sensor.name for sensor in self.sensors],
             classes,
         )
+        errors, catches = bytearray(), Catches()
+        names = replace(engine.config, sensors=tuple(self.sensors))
         title = "with faults" if scenario.faults else "without faults"
         for step in tqdm(steps, title, rows, leave=False, unit=" rows", disable=None):
             assert step.origin
@@ -85,6 +97,9 @@ class Study:
                 sample = sample._replace(snapshot=receiver.receive(step))
                 missing = len(receiver.builder.missing)
             prediction = evaluation.predict(sample)
+            errors.append(sample.truth not in (None, prediction.answer))
+            more = errors[-1] - healthy_errors[step.frame] if healthy_errors else 0
+            catches.add(step, suspects_of(names, prediction.frame.assessment), more)
             if probes and sample.truth is not None:
                 probes.offer(
                     engine, prediction.frame.inputs, sample.truth, scores.guesses["majority"]
@@ -96,4 +111,4 @@ class Study:
         available = sum(part["available"] * part["rows"] for part in timeline.slices) / rows
         rejected = sum(sensor.rejected for sensor in receiver.builder.sensors)
         totals = {**scores.summary(), "available": available, "rejected_payloads": rejected}
-        return Run(totals, timeline.slices)
+        return Run(totals, timeline.slices, errors, catches)

@@ -44,6 +44,7 @@ def summarise(inputs: Inputs, targets: NDArray[np.int64], weights: Floats) -> Ar
     blur = np.random.default_rng(len(columns)).normal(0, BLUR, mean.shape) * overall
     parts: dict[str, Any] = {
         "weight": [weights[rows].sum() for rows in groups],
+        "target": [targets[rows[0]] for rows in groups],
         "mean": mean + blur * (is_few & ~is_switch)[..., None],
         "spread": spread,
         "present": [present[rows].mean(0) for rows in groups],

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_runtime.config.errors import LabelRefused, suggest
 from edge_runtime.config.layout import Rearrange
-from edge_runtime.config.records import Floats, Prediction, Target
+from edge_runtime.config.records import Floats, Frame, Prediction, Target
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.tasks.classify.debounce import Debouncer
@@ -21,6 +21,8 @@ MOST_NAMED = 5
 
 
 class Classify:
+    has_network = True
+
     def __init__(self, classes: Sequence[str]) -> None:
         self.classes = tuple(classes)
         self._index: dict[Target | None, int] = {name: at for at, name in enumerate(classes)}
@@ -29,6 +31,9 @@ class Classify:
     @property
     def outputs(self) -> int:
         return len(self.classes)
+
+    def predict_unaided(self, frame: Frame) -> Prediction | None:
+        return None
 
     def read_target(self, text: str) -> str:
         folded = text.strip().casefold()

@@ -54,7 +54,9 @@ function setUp() {
   byId("sign-in").hidden = true;
   byId("sign-out").hidden = !hasToken();
   byId("uncertain").replaceChildren();
-  offerLabels(status);
+  const watches = status.task === "watch";
+  offerLabels(watches ? { ...status, classes: ["normal"] } : status);
+  for (const id of ["quality", "influence", "uncertain", "learning"]) byId(id).closest("section").hidden = watches;
   main.hidden = false;
 }
 

@@ -1,7 +1,7 @@
 // The parts of the page that only show things.
 
 import { bar, classColour, dot, element, fill, note, setBadge } from "./dom.js";
-import { HEALTH, LEARNER, VERDICTS, count, duration, moment, percent, reading, sentence } from "./words.js";
+import { HEALTH, LEARNER, VERDICTS, count, doubt, duration, moment, percent, reading, sentence } from "./words.js";
 
 const RARE = 0.05; // so few unreadable messages are not worth a line
 
@@ -25,11 +25,16 @@ const HELD_BY = {
   outage: " The answer above stays, since only missing sensors make the difference.",
 };
 
-function showNow({ state, state_held_by: heldBy, classes, prediction, time }) {
+function showNow({ state, state_held_by: heldBy, classes, prediction, time, task, score, suspects, warm_up: warmUp }) {
   fill("state", dot(classColour(classes.indexOf(state))), state ?? "No answer yet");
   if (!prediction) return fill("latest", "Waiting for the first readings.");
   const when = `${duration(time - prediction.time)} ago`;
   if (prediction.label === null) return fill("latest", `${sentence(prediction.reason)}. Checked ${when}.`);
+  if (task === "watch") {
+    const named = suspects.length ? ` Suspects: ${suspects.join(", ")}.` : "";
+    const judged = `Score ${score.toFixed(2)}; an alarm starts above 1.${named}`;
+    return fill("latest", `${warmUp < 1 ? `The warm-up is ${percent(warmUp)} done.` : judged} Checked ${when}.`);
+  }
   const sure = percent(Math.max(...prediction.probabilities));
   const steady = prediction.label === state ? "" : HELD_BY[heldBy] ?? " The answer above changes once that has held for a while.";
   const unfamiliar = prediction.unfamiliar ? " These readings are unlike any that were labelled, so a label would help." : "";
@@ -70,7 +75,7 @@ function sensorRows(sensor) {
     element("td", "age", sensor.age === null ? "–" : duration(sensor.age)),
     element("td", "", Object.assign(element("span", `badge ${tone}`, word), { title: meaning })),
   ];
-  let detail = sensor.received ? "" : `Listening on ${sensor.topic}`;
+  let detail = sensor.received ? doubt(sensor) : `Listening on ${sensor.topic}`;
   if (sensor.health === "rejected" || sensor.rejected > RARE * sensor.received) {
     detail = `${count(sensor.rejected, "unreadable message")}. The last: ${sensor.rejection}`;
   }

@@ -36,6 +36,7 @@ export const HEALTH = {
   ok: ["OK", "good", "Its readings reach the model."],
   late: ["Late", "warn", "Quiet for longer than usual. Its last reading is still used."],
   stuck: ["Stuck?", "warn", "It keeps sending the same value."],
+  lying: ["Lying?", "bad", "Its readings do not fit the other sensors'."],
   stale: ["Silent", "bad", "Its last reading is too old to use."],
   unconfirmed: ["Unconfirmed", "warn", "It may have changed while we could not hear it. Have the device retain its state."],
   offline: ["Offline", "bad", "The device has gone offline."],
@@ -44,6 +45,13 @@ export const HEALTH = {
   waiting: ["Not heard yet", "warn", "Nothing has arrived since the gateway started."],
   retained: ["Not heard yet", "warn", "There is only an old message, of unknown age."],
 };
+
+const HOW = { stuck: "Stuck", unit: "In another unit?", high: "Too high", low: "Too low", erratic: "Erratic" };
+
+export function doubt({ suspect, estimate }) {
+  const range = estimate && `${suspect ? "Expected" : "Estimated at"} ${reading(estimate.low)} to ${reading(estimate.high)}.`;
+  return [suspect && `${HOW[suspect]}.`, range].filter(Boolean).join(" ");
+}
 
 export const VERDICTS = {
   good: ["Good", "good"],

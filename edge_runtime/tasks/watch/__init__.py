@@ -1,0 +1,1 @@
+"""Watching for departures from normal running, without labels."""
