@@ -28,6 +28,15 @@ for row in csv.DictReader(open(sys.argv[1])):
     model.predict_one(x)
     model.learn_one(x, label)
 """
+RIVER_TREES = """
+import csv, sys
+from river import anomaly, preprocessing
+model = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0)
+for row in csv.DictReader(open(sys.argv[1])):
+    x = {name: float(value) for name, value in row.items() if name not in ("label", "time")}
+    model.score_one(x)
+    model.learn_one(x)
+"""
 
 
 def timed(title: str, folder: Path, *arguments: str) -> None:
@@ -66,6 +75,10 @@ def time_file_commands(folder: Path, rows: int, with_peer: bool) -> None:
         timed(f"River's adaptive forest, {size}", folder, "-c", RIVER, "rows.csv")
         report = ("--loss", "0.3", "--report", "report.html")
         timed(f"`evaluate --report`, {size}", folder, "evaluate", *file, *report)
+    unlabelled = ("rows.csv", "--task", "watch", "--ignore", "label", "--warm-up", "2000")
+    timed(f"`evaluate --task watch`, {size}", folder, "evaluate", *unlabelled)
+    if with_peer:
+        timed(f"River's half-space trees, {size}", folder, "-c", RIVER_TREES, "rows.csv")
     timed(f"`train`, {size}", folder, "train", "plant.toml", *file)
     for command, *rest in [
         ("status",),

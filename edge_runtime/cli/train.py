@@ -85,7 +85,7 @@ def _warm_up(args: argparse.Namespace, config: Config, model: ModelConfig) -> in
     if not args.dry_run:
         state = StateFolder(config.state_dir)
         samples = progress("learning", "frames", history.samples(), is_usable.total())
-        result |= warm_up(state, model, samples, history.step or 0.0, history.is_timed)
+        result |= warm_up(state, model, samples, history.is_timed)
         ask_gateway(state)
     print(json.dumps(result) if args.json else _text(result))
     return 0

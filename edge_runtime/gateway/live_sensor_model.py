@@ -19,7 +19,10 @@ from edge_runtime.store.label_writer import Joined
 from edge_runtime.store.normal_frames import normal_frames
 from edge_runtime.store.sensor_models import state_of
 
-SOONEST, LATEST = 30.0, 3 * 3600.0  # seconds between saves, which grow with the time that it has run
+SOONEST, LATEST = (
+    30.0,
+    3 * 3600.0,
+)  # seconds between saves, which grow with the time that it has run
 FEWEST_FRAMES = 500  # and they also come each time that the frames have doubled
 NEWS_BURST, NEWS_EVERY = 6, 1200.0  # saves for a new suspect or alarm, which may come and go
 MAX_WAITING = 100

@@ -62,7 +62,7 @@ def train(
                 session.save()
             labels.prune(int(model.max_disk * LABELS_SHARE))
         if engine.sensor_model:
-            offer_sensor_model(folder, model, engine.sensor_model, spacing)
+            offer_sensor_model(folder, model, engine.sensor_model)
         changes = {f"labels_{kind}": count for kind, count in from_files.counts.items()}
         return {**changes, **count_labels(labels, session.cursor), "model_version": session.number}
 

@@ -15,7 +15,6 @@ def warm_up(
     state: StateFolder,
     config: ModelConfig,
     samples: Iterable[Sample],
-    spacing: float,
     is_timed: bool,
 ) -> dict[str, Any]:
     """All the samples are normal, but for those whose label says otherwise."""
@@ -37,22 +36,14 @@ def warm_up(
         model.warm_up.waive_duration()
     state.prepare()
     folder.save_names()
-    after = state_of(config, _at_live_pace(model, config, spacing), with_present=False)
+    after = state_of(config, model, with_present=False)
     number = folder.sensor_models.add_change(config, before, after, "trained")
     return {"faulty_frames": left_out, "warm_up": model.warm_up.progress, "model_version": number}
 
 
-def offer_sensor_model(
-    folder: ModelFolder, config: ModelConfig, model: SensorModel, spacing: float
-) -> None:
+def offer_sensor_model(folder: ModelFolder, config: ModelConfig, model: SensorModel) -> None:
     """A classifier's files stand in for its warm-up, and never for what the gateway has seen."""
     stored, _ = folder.sensor_models.load(config)
     if not stored.warm_up.is_over and model.warm_up.frames > stored.warm_up.frames:
-        after = state_of(config, _at_live_pace(model, config, spacing), with_present=False)
+        after = state_of(config, model, with_present=False)
         folder.sensor_models.add_change(config, state_of(config, stored), after, "trained")
-
-
-def _at_live_pace(model: SensorModel, config: ModelConfig, spacing: float) -> SensorModel:
-    if config.every and spacing > config.every:
-        model.stretch_frames(spacing / config.every)
-    return model

@@ -18,6 +18,13 @@ def file(tmp_path):
     return path
 
 
+def watch_config(folder):
+    sensors = "".join(f'{name} = {{ topic = "pump/{name}" }}\n' for name in SENSORS)
+    config = folder / "gateway.toml"
+    config.write_text(f'[models.pump]\ntask = "watch"\n[models.pump.sensors]\n{sensors}')
+    return config
+
+
 def printed(capsys, *arguments, status=0):
     assert main(list(map(str, arguments))) == status
     out, err = capsys.readouterr()
@@ -55,9 +62,7 @@ def test_the_report_says_which_faults_were_caught_and_how_soon(file, tmp_path, c
 
 
 def test_train_leaves_out_faults_and_can_be_undone(file, tmp_path, capsys):
-    sensors = "".join(f'{name} = {{ topic = "pump/{name}" }}\n' for name in SENSORS)
-    config = tmp_path / "gateway.toml"
-    config.write_text(f'[models.pump]\ntask = "watch"\n[models.pump.sensors]\n{sensors}')
+    config = watch_config(tmp_path)
     result = json.loads(printed(capsys, "train", config, file, "--json"))
     assert (result["faulty_frames"], result["warm_up"]) == (100, 1)
     trained = "evaluate", file, "--config", config, "--trained", "--json"
@@ -65,6 +70,15 @@ def test_train_leaves_out_faults_and_can_be_undone(file, tmp_path, capsys):
     assert "no network" in printed(capsys, "export", config, "-o", tmp_path / "x.onnx", status=2)
     printed(capsys, "rollback", config)
     assert "only 0% done" in printed(capsys, *trained, status=2)
+
+
+def test_history_that_is_sparser_than_the_frames_counts_for_its_whole_time(tmp_path, capsys):
+    rows = np.column_stack([1.7e9 + 300 * np.arange(600), machine(600)])
+    header = ",".join(["time", *SENSORS])
+    np.savetxt(file := tmp_path / "sparse.csv", rows, "%.12g", ",", header=header, comments="")
+    assert (
+        json.loads(printed(capsys, "train", watch_config(tmp_path), file, "--json"))["warm_up"] == 1
+    )
 
 
 @pytest.mark.parametrize(

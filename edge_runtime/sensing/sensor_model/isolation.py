@@ -8,7 +8,6 @@ from edge_runtime.config.records import LabelledGroups
 from edge_runtime.sensing.sensor_model.moments import Doubles, Flags
 from edge_runtime.sensing.sensor_model.normal import Normal
 
-LEAST_GAP = 3.0  # times what the others leave unexplained, for a leap to be a lie
 RIVAL = 0.8  # of the largest gap: an input whose gap is this large may as well be the one
 CLEARLY_FURTHER = 1.0  # standard deviations from its mean, by which one of the rivals must lead
 LIKE = 3.0  # two gaps are alike within this factor

@@ -4,8 +4,7 @@ It reads no clock and has no random part, so the same frames give the same asses
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -24,12 +23,10 @@ from edge_runtime.sensing.sensor_model.batch import Batch
 from edge_runtime.sensing.sensor_model.departures import CEILING, RELEASE
 from edge_runtime.sensing.sensor_model.group import Group
 from edge_runtime.sensing.sensor_model.leaps import GLITCH_FRAMES
-from edge_runtime.sensing.sensor_model.lies import STUCK
+from edge_runtime.sensing.sensor_model.lie_detector import Labelled
 from edge_runtime.sensing.sensor_model.saving import restore_group, save_groups
 from edge_runtime.sensing.sensor_model.warm_up import WarmUp
 
-# A classifier's labelled frames: None if it has some, and nothing is known of them.
-Labelled = Callable[[], LabelledGroups | None]
 NO_LABELS = LabelledGroups(np.zeros((0, 0), np.float32), np.zeros(0, int), np.zeros(0, np.float32))
 GROUP_SIZE = 64  # inputs that are related to each other; so the cost grows with the groups alone
 
@@ -40,16 +37,17 @@ class SensorModel:
         self.is_alarm = False
         self.latest = Assessment()
         self._watches, self._debounce = config.spec.task == "watch", config.debounce
+        self._ticks = self._period = 1.0
         self._overdue: list[int] = []
         self._always_estimates = self._watches or any(each.stand_in for each in config.sensors)
         self._contrary = 0  # frames in a row whose score says otherwise than `is_alarm`
         self._checked: LabelledGroups | None = NO_LABELS
         can_stick = np.array([not each.on_change for each in config.sensors for _ in each.inputs])
         ends = np.linspace(0, len(self.names), math.ceil(len(self.names) / GROUP_SIZE) + 1)
-        self._groups = {
-            Group(can_stick[start:stop], self.warm_up, config.sensitivity): slice(start, stop)
+        self._groups = [
+            Group(slice(start, stop), can_stick, self.warm_up, config.sensitivity)
             for start, stop in pairwise(ends.round().astype(int).tolist())
-        }
+        ]
 
     def step(self, snapshot: Snapshot, labelled: Labelled = lambda: NO_LABELS) -> Assessment:
         readings = snapshot.readings.astype(float)
@@ -60,31 +58,34 @@ class SensorModel:
         count = np.count_nonzero(present)
         if count < len(present):
             readings[~present] = np.nan
-        if skipped := int(snapshot.ticks) - bool(count):
+        # A file's rows may be many frame periods apart, and still follow each other.
+        period, self._ticks = min(snapshot.ticks, self._ticks), snapshot.ticks
+        if period != self._period:
+            self._period = period
+            for group in self._groups:
+                group.repeats.period = period
+        if skipped := round(snapshot.ticks / period) - bool(count):
             for group in self._groups:
                 group.skip(skipped)
         score, is_warm = 0.0, self.warm_up.is_over
         if count:
-            is_event = partial(self._is_event, labelled)
             self._recheck_liars(labelled)
-            score = max(
-                g.step(readings[part], present[part], is_event) for g, part in self._groups.items()
-            )
+            score = max(group.step(readings, present, labelled) for group in self._groups)
             if not is_warm:
-                self.warm_up.count(snapshot.seconds / snapshot.ticks)
+                self.warm_up.count(snapshot.seconds * period / snapshot.ticks)
         suspects = self.liars()
         score = max(score, CEILING * bool(suspects)) if is_warm else 0.0
         if count and self._watches and is_warm:
             self._debounce_alarm(score, bool(suspects))
         for group in self._groups if count else ():
-            group.learn(self.is_alarm, not (self._watches and is_warm), is_event)
+            group.learn(self.is_alarm, not (self._watches and is_warm), labelled)
         self.latest = self._assess(score, suspects, is_warm)
         return self.latest
 
     def liars(self) -> dict[int, str]:
         return {
-            part.start + at: how
-            for group, part in self._groups.items()
+            group.start + at: how
+            for group in self._groups
             if group.lies.liars
             for at, how in group.lies.named().items()
         }
@@ -92,44 +93,37 @@ class SensorModel:
     def estimates(self) -> dict[int, Estimate]:
         """For the inputs that are missing or lying in the newest frame."""
         return {
-            part.start + at: estimate
-            for group, part in self._groups.items()
+            group.start + at: estimate
+            for group in self._groups
             for at, estimate in group.estimates().items()
-            if part.start + at not in self._overdue or not group.lies.is_honest[at]
+            if group.start + at not in self._overdue or not group.lies.is_honest[at]
         }
 
     def take_recovered(self) -> Iterator[int]:
         """The inputs that have stopped lying since the last call."""
-        for group, part in self._groups.items():
-            while group.recovered:
-                yield part.start + group.recovered.pop()
+        for group in self._groups:
+            while group.detector.recovered:
+                yield group.start + group.detector.recovered.pop()
 
     def accept_level(self, at: int) -> None:
         """This input is not lying: its new level, or its unit, is right."""
-        for group, part in self._groups.items():
-            if at - part.start in group.lies.liars:
-                group.accept_level(at - part.start)
+        for group in self._groups:
+            if at - group.start in group.lies.liars:
+                group.accept_level(at - group.start)
         self.latest = self._assess(self.latest.score, self.liars(), self.warm_up.is_over)
 
     def accept_frames(self, readings: Floats, is_present: bool) -> None:
         """These consecutive frames [b, n] are normal. If they reach the present, an alarm ends."""
-        for group, part in self._groups.items():
-            group.accept_frames(Batch.of_readings(readings[:, part].astype(float)))
-            for at in group.lies.liars if is_present else ():
-                group.believe(at)
+        for group in self._groups:
+            group.accept_frames(Batch.of_readings(readings[:, group.places]), is_present)
         if is_present:
             self.is_alarm, self._contrary = False, 0
             self.latest = self._assess(0.0, {}, self.warm_up.is_over)
 
-    def stretch_frames(self, times: float) -> None:
-        """From now on there are so many frames where there was one."""
-        for group in self._groups:
-            group.repeats.longest[:] = (group.repeats.longest + 1) * times - 1
-
     def save(self, with_present: bool = True) -> Arrays:
         """Without the present it says nothing of any one moment, and suits another stream."""
         alarm = np.array([self.is_alarm and with_present])
-        saved = save_groups(list(self._groups), with_present)
+        saved = save_groups(self._groups, with_present)
         return saved | {"warm_up": self.warm_up.save(), "is_alarm": alarm}
 
     def restore(self, saved: Arrays, names: Sequence[str], with_present: bool = True) -> None:
@@ -140,21 +134,20 @@ class SensorModel:
         self.is_alarm = (
             bool(saved["is_alarm"][0]) and with_present and self._watches and self.warm_up.is_over
         )
-        for group, part in self._groups.items():
-            restore_group(group, self.names[part], saved, names, with_present)
+        for group in self._groups:
+            restore_group(group, self.names[group.places], saved, names, with_present)
             group.skip(1)
         self.latest = self._assess(float(self.is_alarm), self.liars(), self.warm_up.is_over)
 
     def _assess(self, score: float, suspects: dict[int, str], is_warm: bool) -> Assessment:
         estimates = self.estimates() if self._always_estimates or suspects else {}
         departing = {}
-        for group, part in self._groups.items() if self.is_alarm else ():
+        for group in self._groups if self.is_alarm else ():
             for at, how in group.departing().items():
-                departing[part.start + at] = how
-                estimates[part.start + at] = group.expected(at)
-        if (
-            self.is_alarm and self.latest.is_alarm and not (suspects or departing)
-        ):  # its last frames
+                departing[group.start + at] = how
+                estimates[group.start + at] = group.expected(at)
+        is_ending = self.is_alarm and self.latest.is_alarm and not (suspects or departing)
+        if is_ending:
             departing = {**self.latest.lying, **self.latest.departing}
         progress = 1.0 if is_warm else min(self.warm_up.progress, 0.999)
         return Assessment(score, self.is_alarm, progress, suspects, departing, estimates)
@@ -174,19 +167,10 @@ class SensorModel:
         if self._contrary >= self._debounce:
             self.is_alarm, self._contrary = not self.is_alarm, 0
 
-    def _is_event(self, labelled: Labelled, group: Group, at: int) -> bool:
-        if (groups := labelled()) is None:  # any jump may be one of its classes
-            return bool(group.lies.how[at] != STUCK)
-        if not len(groups.centres):
-            return False
-        centres = groups.centres[:, self._groups[group]]
-        return group.is_labelled(at, groups._replace(centres=centres))
-
     def _recheck_liars(self, labelled: Labelled) -> None:
         """New labels may show that a lie is an event."""
         if self.latest.lying and (groups := labelled()) is not self._checked:
             self._checked = groups
             for group in self._groups:
                 for at in group.lies.liars:
-                    if self._is_event(labelled, group, at):
-                        group.believe(at)
+                    group.detector.excuse(at, groups)

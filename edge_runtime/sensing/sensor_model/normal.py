@@ -29,7 +29,7 @@ class Normal:
         self._frames = np.zeros((2, inputs))
         self._has_learned = False  # since the last refit
         self._calm_signals = self.departures.signals.copy()  # at the end of the last batch learned
-        self._warm_up, self._sensitivity = warm_up, sensitivity
+        self.warm_up, self._sensitivity = warm_up, sensitivity
         self.refit(np.zeros(inputs))
 
     def judge(self, readings: Doubles, present: Flags, believed: Flags) -> float:
@@ -50,8 +50,8 @@ class Normal:
 
     def learn(self, batch: Batch, resolution: Doubles, is_open: bool) -> None:
         """If `is_open`, whatever the batch shows is normal."""
-        memory, rows = self._warm_up.memory, batch.rows[:, :2].reshape(batch.size, -1)
-        if self._warm_up.is_over:
+        memory, rows = self.warm_up.memory, batch.rows[:, :2].reshape(batch.size, -1)
+        if self.warm_up.is_over:
             self.relations.moments.fade(1 - batch.size / memory)
         self.relations.learn(rows, batch.believed, batch.is_known, batch.uncertainty)
         self._has_learned = True
@@ -60,7 +60,7 @@ class Normal:
             self._relate(resolution)
             self._judge_again(batch)
         self._calm_signals = batch.signals[-1]
-        is_young = self.limits.frames[STATIC] < YOUTH * self._warm_up.span
+        is_young = self.limits.frames[STATIC] < YOUTH * self.warm_up.span
         noise = batch.residuals[:, DYNAMIC]
         self.limits.learn(batch.signals, noise, batch.shares, memory, is_young | is_open)
 
@@ -77,7 +77,7 @@ class Normal:
         self.refit(resolution)
 
     def refit(self, resolution: Doubles) -> None:
-        relations, warm_up, limits = self.relations, self._warm_up, self.limits
+        relations, warm_up, limits = self.relations, self.warm_up, self.limits
         self._relate(resolution)
         enough = YOUTH * warm_up.span
         # Relations from fewer frames are so crude that their residuals would pass for usual.
@@ -98,6 +98,7 @@ class Normal:
         sizes[:, limits.frames < 1] = np.inf
         self.static_limits = sizes[:, STATIC]
         is_judged = limits.frames >= (enough if warm_up.is_over else 1)
+        self.persistence = limits.persistence()
         self.is_judged = is_judged[STATIC]
         self.departures.limit(sizes, is_judged, limits.noise)
 

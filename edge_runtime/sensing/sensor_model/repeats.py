@@ -21,6 +21,7 @@ class Repeats:
         self.resolution, self.changes, self.longest, self.run = np.zeros((4, inputs))
         self.value, self.least, self.greatest = np.full((3, inputs), np.nan)
         self.is_resting = np.zeros(inputs, bool)
+        self.period = 1.0  # the gateway's frames that each of these stands for
 
     def note(self, readings: Doubles, believed: Doubles, usual_range: Doubles) -> None:
         """From b frames. `believed` is NaN where an input leapt or lied."""
@@ -32,8 +33,8 @@ class Repeats:
         changes = has_changed.sum(0)
 
         # A run is counted in frames that had a reading.
-        count = self.run + present[1:].cumsum(0)
-        runs = count - np.maximum.accumulate((count - 1) * has_changed)
+        count = self.run + present[1:].cumsum(0) * self.period
+        runs = count - np.maximum.accumulate((count - self.period) * has_changed)
         self.least = np.fmin(self.least, np.fmin.reduce(believed))
         self.greatest = np.fmax(self.greatest, np.fmax.reduce(believed))
         floor = self.least + NOISE_FLOOR * (self.greatest - self.least)
@@ -56,7 +57,7 @@ class Repeats:
         self.resolution = np.where(is_taken, finest, self.resolution)
 
     def patience(self) -> Doubles:
-        frames = np.maximum(STUCK_AFTER, STUCK_RATIO * self.longest)
+        frames = np.maximum(STUCK_AFTER * self.period, STUCK_RATIO * self.longest)
         return np.where(self.changes >= LIVELY_CHANGES, frames, np.inf)
 
     def stuck(self) -> Flags:
