@@ -105,7 +105,7 @@ def run(
             else fill_template("watch.html", report=result, title=title, lines=lines)
         )
         args.report.write_text(text, encoding="utf-8", errors="replace")
-    lines += fault_options.catch_lines(result)
+    lines += fault_options.catch_lines(result) if result["warm_up"] == 1 else []
     print(json.dumps(result) if args.json else fault_options.aligned(lines))
     return 0
 

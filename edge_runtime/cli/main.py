@@ -32,7 +32,7 @@ COMMANDS = {
     "export": "write a model as one ONNX file (also: python -m export)",
 }
 # Libraries load the optional extras' modules late; say which extra brings each.
-EXTRAS = {"torch": "learn", "onnx": "learn", "jinja2": "learn", "amqtt": "demo", "rich": "demo"}
+EXTRAS = {"torch": "learn", "onnx": "learn", "amqtt": "demo", "rich": "demo"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

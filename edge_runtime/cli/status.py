@@ -86,6 +86,8 @@ def _lines(model: dict[str, Any], topics: dict[str, str]) -> list[str]:
     if model.get("warm_up", 1) < 1:
         what = "raises alarms" if watches else "notices sensors that jump or drift"
         lines.append(f"warm-up: {model['warm_up']:.0%} done. After that it {what}.")
+    elif watches:
+        lines.append("warm-up: complete")
     if suspects := model.get("suspects"):
         lines.append(f"suspects: {', '.join(suspects)}")
         leaf, word = ("label", "normal") if watches else ("accept", "a suspect's name")

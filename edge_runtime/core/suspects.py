@@ -50,8 +50,11 @@ def describe_suspects(config: ModelConfig, assessment: Assessment) -> dict[str, 
 
 
 def in_words(name: str, how: str, estimate: Mapping[str, float] | None) -> str:
-    expected = f", expected {estimate['low']:.4g} to {estimate['high']:.4g}" if estimate else ""
-    return f"{name} {IN_WORDS[how]}{expected}"
+    if not estimate:
+        return f"{name} {IN_WORDS[how]}"
+    ends = ([f"{estimate[end]:.{digits}g}" for end in ("low", "high")] for digits in range(4, 8))
+    apart = next((each for each in ends if each[0] != each[1]), [f"{estimate['value']:g}"])
+    return f"{name} {IN_WORDS[how]}, expected {' to '.join(apart)}"
 
 
 def suspects_in_words(config: ModelConfig, assessment: Assessment) -> str:

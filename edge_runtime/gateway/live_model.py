@@ -49,7 +49,7 @@ class LiveModel:
         self._prediction_topic = config.topic("prediction")
         self.engine = self._resumed_engine()
         self.sensor_model = LiveSensorModel(self.engine, folder, problems, self.labels.refuse)
-        self._suspects = SuspectsPublisher(config, link, problems)
+        self._suspects = SuspectsPublisher(config, link, problems, self.engine.assessment)
         link.listen(config.topic("accept"), self.sensor_model.take_accept)
         self.versions = LiveVersions(folder, self.engine)
         with suppress(OSError):  # `refresh` says why
@@ -181,7 +181,7 @@ class LiveModel:
         if served.stored.origin == FOR_LABEL:
             message["for_label"] = True
         self.topics.publish(self._prediction_topic, orjson.dumps(message))
-        self._suspects.publish(prediction.frame)
+        self._suspects.publish(prediction.frame, self.engine.state.lacks_evidence)
 
     def _store(self, frame: StoredFrame | None) -> None:
         try:

@@ -1,6 +1,7 @@
 """A running model's sensor model: saving it, following commands, and taking a person's word."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -19,6 +20,7 @@ from edge_runtime.store.label_writer import Joined
 from edge_runtime.store.normal_frames import normal_frames
 from edge_runtime.store.sensor_models import state_of
 
+log = logging.getLogger(__name__)
 SOONEST, LATEST = (
     30.0,
     3 * 3600.0,
@@ -140,6 +142,7 @@ class LiveSensorModel:
         change(model)
         add = partial(self._stored.add_change, config, before, state_of(config, model), "accepted")
         self.number = await self._write(add) or self.number
+        log.info("%s: accepted, as version %d of its sensor model.", config.name, self.number)
 
     async def _write(self, job: Callable[[], Any]) -> Any:
         try:

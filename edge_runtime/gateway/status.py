@@ -39,6 +39,7 @@ class ModelStatus:
             # The version that the counts belong to, which the served one may just have passed.
             "model_version": self._counted[1] if self._counted else model.versions.number,
             "task": model.config.spec.task,
+            "sensor_model_version": model.sensor_model.number,
             "warm_up": round(assessment.warm_up, 3),
             "score": round(assessment.score, 3),
             "suspects": list(suspects_of(model.config, assessment)),

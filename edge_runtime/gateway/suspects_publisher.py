@@ -5,7 +5,7 @@ import math
 
 import orjson
 
-from edge_runtime.config.records import Frame
+from edge_runtime.config.records import Assessment, Frame
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.suspects import describe_suspects, suspects_in_words
 from edge_runtime.gateway.problems import Problems
@@ -13,20 +13,24 @@ from edge_runtime.gateway.sensor_link import SensorLink
 
 
 class SuspectsPublisher:
-    def __init__(self, config: ModelConfig, link: SensorLink, problems: Problems) -> None:
+    def __init__(
+        self, config: ModelConfig, link: SensorLink, problems: Problems, restored: Assessment
+    ) -> None:
         self._config, self._link, self._problems = config, link, problems
         self._stand_ins = {
             config.spec.sensors.index(sensor.name): config.topic(f"value/{sensor.name}")
             for sensor in config.sensors
             if sensor.stand_in
         }
-        self._was_alarm, self._liars = False, set[int]()
+        # A watch model has no labels to tell a jump from a real failure, which must not be hidden.
+        self._replaced = ("stuck", "unit", *("high", "low") * (config.spec.task != "watch"))
+        self._was_alarm, self._liars = restored.is_alarm, set(restored.lying)
 
-    def publish(self, frame: Frame) -> None:
+    def publish(self, frame: Frame, lacks_evidence: bool) -> None:
         config, assessment = self._config, frame.assessment
-        for at, topic in self._stand_ins.items():
+        for at, topic in () if lacks_evidence else self._stand_ins.items():
             value = float(frame.inputs.readings[at])
-            if math.isnan(value) or at in assessment.lying:
+            if math.isnan(value) or assessment.lying.get(at) in self._replaced:
                 value = assessment.estimates[at].value if at in assessment.estimates else math.nan
             if not math.isnan(value):
                 self._link.publish(topic, f"{value:.7g}")

@@ -66,7 +66,7 @@ class DemoView:
             f"  majority {percent(figures['baseline_accuracy']):>6}"
             f"  labels learned {figures['labels_learned']:<4}"
             f"  down: {', '.join(answer.missing) or 'none'}"
-            + "".join(f"  {self._lie(name, answer)}" for name in answer.suspects)
+            + "".join(f"  {self._lie(name, answer)}" for name in _liars(answer))
         )
 
     def _lie(self, name: str, answer: Answer) -> str:
@@ -99,13 +99,17 @@ class DemoView:
             (answer.label or "nothing yet, the learner is starting", verdict),
             f"\n{figures['seconds']:.0f}s, {figures['predictions']:,} predictions, "
             f"{figures['labels_learned']:,} labels learned, model version {answer.model_version}\n",
-            (", ".join(self._lie(name, answer) for name in answer.suspects), "magenta"),
+            (", ".join(self._lie(name, answer) for name in _liars(answer)), "magenta"),
         )
         return Group(table, footer)
 
 
 def _condition(name: str, answer: Answer) -> str:
     return "DOWN" if name in answer.missing else "LYING" if name in answer.suspects else ""
+
+
+def _liars(answer: Answer) -> list[str]:
+    return [name for name in answer.suspects if name not in answer.missing]
 
 
 def _stand_in(name: str, answer: Answer) -> str:

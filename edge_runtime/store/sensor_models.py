@@ -53,7 +53,7 @@ class SensorModels:
 
     def add_change(self, config: ModelConfig, before: Version, after: Version, origin: str) -> int:
         """Returns the new version's number."""
-        self.versions.add(before)
+        self.versions.add(replace(before, origin="as it was before the next"))
         number = self.versions.add(replace(after, origin=origin)).number
         self.versions.prune(int(config.max_disk * SHARE))
         return number

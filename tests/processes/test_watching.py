@@ -25,7 +25,7 @@ trigger = ["humidity"]
 BASE_INSTALL = (
     sys.executable,
     "-c",
-    "import sys; sys.modules.update(torch=None, onnx=None, jinja2=None)\n"
+    "import sys; sys.modules.update(torch=None, onnx=None)\n"
     "from edge_runtime.cli.main import main; sys.exit(main())",
 )
 ROWS = machine(1500)
@@ -115,7 +115,7 @@ def test_history_warms_it_up_and_a_stuck_sensor_stays_known(pump, tmp_path):
     assert freeze(100)[-1]["how"] == {"humidity": "stuck"}
     readings = "edge/pump/home_assistant"
     gateway.stop(), gateway.start()
-    assert freeze(1)[0]["suspects"] == ["humidity"]
+    assert freeze(1)[0]["suspects"] == ["humidity"] and len(pump.messages["edge/pump/alarm"]) == 1
     assert gateway.status("pump")["sensors"]["humidity"]["health"] == "stuck"
     shown = gateway.wait_for(lambda: [each for each in pump.json(readings) if each["failing"]])[-1]
     assert shown["details"].startswith("humidity is stuck, expected")

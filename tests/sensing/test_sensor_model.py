@@ -189,3 +189,37 @@ def test_nothing_that_it_says_is_ever_non_finite(seed):
         assert all(map(math.isfinite, numbers))
         if at % 97 == 0:
             watcher.accept()
+
+
+def test_a_drift_that_the_others_cannot_see_is_caught_once_it_has_run_away(watcher):
+    rows = later(2000)
+    rows[:1500, HUMIDITY] += np.arange(1500) / 25
+    reports = run(watcher, rows)
+    assert reports[1499].suspects == {"humidity": "high"} and not alarms(reports)[1550:].any()
+    assert reports[1499].estimates["humidity"].value == pytest.approx(LEVELS[HUMIDITY], abs=4)
+
+
+def test_a_counter_is_no_drift():
+    counter = np.random.default_rng(0).random(len(ROWS)).cumsum()
+    rows = np.column_stack([ROWS, counter])
+    assert not alarms(run(Watcher([*SENSORS, "energy"]), rows)).any()
+
+
+@pytest.mark.parametrize("period", [2, 10])
+def test_a_sensor_that_seldom_speaks_is_watched_too(period):
+    rows = ROWS[:1700].copy()
+    rows[np.arange(1700) % period > 0, HEAT] = np.nan
+    rows[1600:, HEAT] += 100
+    reports = run(Watcher(SENSORS, warm_up=WARM), rows)
+    assert not alarms(reports)[:1600].any() and reports[-1].suspects == {"heat": "high"}
+
+
+def test_fahrenheit_is_another_unit(watcher):
+    rows = later(20)
+    rows[10:, CURRENT] = rows[10:, CURRENT] * 1.8 + 32
+    assert run(watcher, rows)[-1].suspects == {"current": "unit"}
+
+
+def test_an_alarm_names_its_cause_and_not_the_sensors_that_it_makes_seem_wrong(watcher):
+    first = next(each for each in run(watcher, later(20) + np.eye(6)[PRESSURE] / 2) if each.alarm)
+    assert first.suspects == {"pressure": "high"}

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import jinja2
+
 from edge_runtime.config.durations import format_duration
 from edge_runtime.harness.report.catches import WRONG_VALUES
 
@@ -49,8 +51,6 @@ class Plot(NamedTuple):
 
 
 def fill_template(name: str, **values: Any) -> str:
-    import jinja2  # only a report needs it, so the base install does without
-
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,

@@ -70,12 +70,13 @@ class Departures:
                 break
         return score
 
-    def describe(self, at: int) -> str:
+    def largest(self, at: int) -> tuple[int, float]:
+        """Which signal departs, and its value. Noise counts only where no other does."""
         ratios = self.ratios[:, :, at]
-        span, signal = np.unravel_index(ratios[:, :NOISE].argmax(), (len(SPANS), NOISE))
-        if ratios[span, signal] < RELEASE:
-            return "erratic"
-        return "high" if self.signals[span, signal, at] > 0 else "low"
+        signal = next(
+            (each for each in (STATIC, DYNAMIC) if ratios[:, each].max() >= RELEASE), NOISE
+        )
+        return signal, float(self.signals[ratios[:, signal].argmax(), signal, at])
 
     def clear(self, which: int | slice | Flags = slice(None)) -> None:
         self.signals[:, :, which] = self.ratios[:, :, which] = 0

@@ -1,17 +1,21 @@
 """Inputs that are modelled together: what happens to each frame, and to each batch of them."""
 
+import math
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from edge_runtime.config.records import Estimate
 from edge_runtime.sensing.sensor_model.batch import FEWEST_FRAMES, MOST_FRAMES, Batch
-from edge_runtime.sensing.sensor_model.departures import STATIC
+from edge_runtime.sensing.sensor_model.departures import NOISE, STATIC
+from edge_runtime.sensing.sensor_model.isolation import causes
 from edge_runtime.sensing.sensor_model.lie_detector import Labelled, LieDetector
 from edge_runtime.sensing.sensor_model.lies import STUCK, UNIT
 from edge_runtime.sensing.sensor_model.limits import PEAK_MEMORY
 from edge_runtime.sensing.sensor_model.moments import Doubles, Flags
 from edge_runtime.sensing.sensor_model.normal import Normal
+from edge_runtime.sensing.sensor_model.repeats import NOISE_FLOOR
 from edge_runtime.sensing.sensor_model.stand_ins import StandIns
 from edge_runtime.sensing.sensor_model.warm_up import WarmUp
 
@@ -37,13 +41,22 @@ class Group:
         self._readings: Doubles = np.full(self.size, np.nan)
         self._batches, self._was_alarm = 0, False
 
-    @property
-    def parts(self) -> dict[str, Any]:
-        """Each names the arrays that it has `LEARNED`, and those that describe the `PRESENT`."""
-        own = ("stand_ins", "normal", "leaps", "repeats", "lies")
+    def arrays(self, with_present: bool = False) -> dict[str, Any]:
+        """Those that each part has `LEARNED`, and perhaps those of the `PRESENT`. Not copies.
+
+        The last axis of each runs through the inputs once or more, as both of a scatter's do.
+        """
+        parts = {
+            name: getattr(self, name)
+            for name in ("stand_ins", "normal", "leaps", "repeats", "lies")
+        }
+        parts |= {
+            name: getattr(self.normal, name) for name in ("relations", "limits", "departures")
+        }
         return {
-            **{name: getattr(self, name) for name in own},
-            **{name: getattr(self.normal, name) for name in ("relations", "limits", "departures")},
+            f"{title}.{name}": attrgetter(name)(part)
+            for title, part in parts.items()
+            for name in (*part.LEARNED, *part.PRESENT * with_present)
         }
 
     def step(self, all_readings: Doubles, all_present: Flags, labelled: Labelled) -> float:
@@ -51,6 +64,9 @@ class Group:
         self._readings = readings = all_readings[self.places]
         present = all_present[self.places]
         believed = self.detector.screen(readings, present, labelled)
+        while self.detector.repaired:
+            self._forget(self.detector.repaired.pop())
+            self.normal.departures.clear()
         score = self.normal.judge(readings, present, believed)
         self.stand_ins.step(readings, believed)
         self.detector.look_for_drift(readings, believed, labelled)
@@ -82,20 +98,34 @@ class Group:
 
     def skip(self, frames: int) -> None:
         """So many frames had no reading, or were never made."""
+        self._readings = np.full(self.size, np.nan)
         self.stand_ins.skip(frames)
         self.normal.skip()
         self.leaps.skip(self.normal.relations.mean[: self.size])
 
-    def departing(self) -> dict[int, str]:
-        """The furthest first."""
-        departures = self.normal.departures
-        found = np.flatnonzero(departures.is_departing & self.normal.used[0])
-        order = np.argsort(-departures.ratios[:, :, found].max((0, 1)), kind="stable")
-        return {at: departures.describe(at) for at in found[order].tolist()}
+    def departing(self) -> list[int]:
+        """Those with a reading in this frame."""
+        found: list[int] = np.flatnonzero(
+            self.normal.departures.is_departing & self.normal.used[0]
+        ).tolist()
+        return found
+
+    def describe_departures(self) -> dict[int, tuple[str, Estimate]]:
+        """How each cause departs, and what normal running and the others imply of it."""
+        normal, described = self.normal, {}
+        for at in causes(normal, self._readings, found) if (found := self.departing()) else ():
+            signal, smoothed = normal.departures.largest(at)
+            how = "erratic" if signal == NOISE else "high" if smoothed > 0 else "low"
+            gap = float(normal.residuals[signal % NOISE, at])
+            if signal != NOISE and gap / smoothed < 1:  # this one frame may be on the other side
+                gap = smoothed
+            reach = NINETY_PERCENT * float(normal.relations.unexplained[signal % NOISE, at])
+            described[at] = how, self._estimate(at, float(self._readings[at]) - gap, reach)
+        return described
 
     def estimates(self) -> dict[int, Estimate]:
         """For the inputs that are missing or lying."""
-        wanted = (self.stand_ins.age > 0) & ~(self.leaps.lasted > 0) | ~self.lies.is_honest
+        wanted = np.isnan(self._readings) | ~self.lies.is_honest
         if not wanted.any():
             return {}
         wanted &= self.stand_ins.moments.weight[: self.size] >= FEWEST_READINGS
@@ -104,25 +134,15 @@ class Group:
             NINETY_PERCENT * self.stand_ins.deviations() + self.repeats.resolution / 2
         ).tolist()
         return {
-            at: Estimate(values[at], values[at] - reach[at], values[at] + reach[at])
-            for at in np.flatnonzero(wanted).tolist()
+            at: self._estimate(at, values[at], reach[at]) for at in np.flatnonzero(wanted).tolist()
         }
-
-    def expected(self, at: int) -> Estimate:
-        """What normal running and the others imply of an input that has a reading."""
-        value = float(self._readings[at] - self.normal.residuals[STATIC, at])
-        reach = NINETY_PERCENT * float(self.normal.relations.unexplained[STATIC, at])
-        return Estimate(value, value - reach, value + reach)
 
     def accept_level(self, at: int) -> None:
         """A liar's readings are right, so what was known of that input no longer holds."""
         is_stuck = self.lies.how[at] == STUCK
         self.detector.believe(at)
         if not is_stuck:
-            for part in (self.stand_ins, self.normal, self.leaps, self.repeats):
-                part.forget(at)
-            self._batch, self._waiting = Batch(FEWEST_FRAMES, self.size), []
-            self.resume()
+            self._forget(at)
 
     def accept_frames(self, batch: Batch, is_present: bool) -> None:
         believed = batch.believed
@@ -134,12 +154,29 @@ class Group:
         batch.is_known &= self.normal.seen > 0
         self.normal.accept(batch, self.repeats.resolution)
         self._learn_leaps(believed, 1.0)
+        self.detector.lookback.start_over()
 
     def resume(self) -> None:
         """After arrays were put back."""
         self.lies.resume()
         self.stand_ins.resume()
         self.normal.refit(self.repeats.resolution)
+
+    def _forget(self, at: int) -> None:
+        for part in (self.stand_ins, self.normal, self.leaps, self.repeats):
+            part.forget(at)
+        self.detector.lookback.start_over()
+        self._batch, self._waiting = Batch(FEWEST_FRAMES, self.size), []
+        self.resume()
+
+    def _estimate(self, at: int, value: float, reach: float) -> Estimate:
+        """What comes down to 0 and never below, as a flow or a light, is taken to end there."""
+        low, high = float(self.stand_ins.low[at]), float(self.stand_ins.high[at])
+        least = 0.0 if 0 <= low <= NOISE_FLOOR * high else -math.inf
+        most = 1.0 if (low, high, self.repeats.resolution[at]) == (0, 1, 1) else math.inf
+        return Estimate(
+            *(min(max(end, least), most) for end in (value, value - reach, value + reach))
+        )
 
     def _learn_recent(self, batch: Batch, labelled: Labelled) -> None:
         if (is_first := self.leaps.reach == 0).any():
@@ -149,6 +186,10 @@ class Group:
         rows = batch.rows.reshape(batch.size, -1)
         self.stand_ins.learn(rows, believed, batch.uncertainty, batch.is_known)
         self.detector.look_for_stuck(batch.readings, believed, labelled)
+        if (at := self.detector.find_runaway(believed, labelled)) is not None:
+            self.detector.lookback.go_back(self.arrays())
+            self.resume()
+            self.detector.accuse_runaway(at, believed, labelled)
 
     def _learn_normal(self, batch: Batch, is_open: bool) -> None:
         warm_up = self.normal.warm_up
@@ -158,6 +199,8 @@ class Group:
             earlier = self._waiting.pop(0)
             self.normal.learn(earlier, self.repeats.resolution, is_open)
             self._learn_leaps(earlier.believed, 1 - earlier.size / warm_up.memory / PEAK_MEMORY)
+            if warm_up.is_over:
+                self.detector.lookback.count(earlier.size, warm_up.memory, self.arrays)
         self._batches += 1
         is_due = self._batches % 2 or self.normal.seen.max() < SETTLED_FRAMES
         if is_due or not batch.is_believed.all():

@@ -13,7 +13,8 @@ CLEARLY_FURTHER = 1.0  # standard deviations from its mean, by which one of the 
 LIKE = 3.0  # two gaps are alike within this factor
 SHOWN_GAP = 2.0  # times what the others leave unexplained
 TELLING = 0.25  # the share of a class's labels that must show a gap
-UNIT_TOLERANCE = 0.2
+UNIT_TOLERANCE, FAHRENHEIT_TOLERANCE = 0.2, 1.5
+FAR_OUT = 2.0  # standard deviations, and times as far as after the leap
 
 
 def gaps_if_alone(normal: Normal, readings: Doubles, used: Flags, blamed: Flags) -> Doubles | None:
@@ -47,7 +48,7 @@ def labels_show_gap(normal: Normal, groups: LabelledGroups, at: int, gap: float)
     shown = np.zeros(len(groups.centres))
     for group, centre in enumerate(groups.centres.astype(float)):
         if not math.isnan(centre[at]):
-            used = ~np.isnan(centre) & normal.used[0]
+            used = ~np.isnan(centre) & normal.is_usable
             used[at] = False
             shown[group] = normal.relations.static(np.nan_to_num(centre), used)[at] * np.sign(gap)
     least = max(abs(gap) / LIKE, min(SHOWN_GAP * normal.relations.unexplained[0, at], abs(gap) / 2))
@@ -59,12 +60,34 @@ def labels_show_value(groups: LabelledGroups, at: int, value: float) -> bool:
     return _tells_apart(groups, np.isclose(groups.centres[:, at], value, rtol=1e-5, atol=0))
 
 
+def labels_show_beyond(groups: LabelledGroups, at: int, end: float, reading: float) -> bool:
+    """Whether some class lies past this end of the input's range, on the reading's side."""
+    return _tells_apart(groups, (groups.centres[:, at] - end) * (reading - end) > 0)
+
+
+def has_returned(normal: Normal, at: int, reading: float, before: float) -> bool:
+    """Whether a leap is from far out back to the input's usual readings."""
+    mean, deviation = normal.relations.mean[at], normal.relations.deviation[at]
+    return bool(abs(before - mean) > FAR_OUT * max(deviation, abs(reading - mean)))
+
+
 def looks_like_another_unit(reading: float, before: float) -> bool:
     """A power of ten, or Celsius and Fahrenheit."""
-    if reading * before > 0 and abs(power := math.log10(reading / before)) > 0.5:
-        return abs(power - round(power)) < math.log10(1 + UNIT_TOLERANCE)
     celsius, fahrenheit = sorted((reading, before))
-    return abs(1.8 * celsius + 32 - fahrenheit) < 1
+    power = math.log10(reading / before) if reading * before > 0 else 0.0
+    is_power = round(power) != 0 and abs(power - round(power)) < math.log10(1 + UNIT_TOLERANCE)
+    return is_power or abs(1.8 * celsius + 32 - fahrenheit) < FAHRENHEIT_TOLERANCE
+
+
+def causes(normal: Normal, readings: Doubles, departing: list[int]) -> list[int]:
+    """The furthest first, and without those that depart only because it does."""
+    relations, used = normal.relations, normal.used[0].copy()
+    gaps = np.abs(normal.residuals[0])
+    sizes = gaps / np.maximum(relations.unexplained[0], normal.least_change / 3 + 1e-30)
+    first, *others = sorted(departing, key=lambda at: -sizes[at])
+    used[first] = False
+    left = np.abs(relations.static(np.nan_to_num(readings), used)) if others else gaps
+    return [first, *(at for at in others if sizes[at] < SHOWN_GAP or left[at] > gaps[at] / LIKE)]
 
 
 def _tells_apart(groups: LabelledGroups, shows: Flags) -> bool:

@@ -20,7 +20,7 @@ class Leaps:
     def __init__(self, inputs: int) -> None:
         self.step, self.reach = np.zeros((2, inputs))  # 0 while unknown
         self.last = np.full(inputs, np.nan)  # believed reading
-        self.lasted = np.zeros(inputs, int)  # frames for which each has been held back
+        self.lasted = np.zeros(inputs, int)  # readings for which each has been held back
         self._is_recent = np.zeros(inputs, bool)  # whether `last` is from the frame before
         self._allowed = np.full(inputs, np.inf)
         self._calm: bytes | None = None  # the inputs that were present, if none was held back
@@ -32,11 +32,11 @@ class Leaps:
             np.copyto(self.last, readings, where=present)
             return None
         np.copyto(self.last, readings, where=present & ~leaping)
-        self.lasted = (self.lasted + 1) * leaping
+        self.lasted = np.where(present, (self.lasted + 1) * leaping, self.lasted)
         self._is_recent = np.where(leaping, self._is_recent, present)
         any_leap = bool(leaping.any())
         if any_leap:
-            has_begun = self.lasted == 1
+            has_begun = leaping & (self.lasted == 1)
             self.step[has_begun] *= GIVE
             self.reach[has_begun] *= GIVE
         self._calm = None if any_leap else present.tobytes()

@@ -1,6 +1,7 @@
 """Finding the inputs that lie: those that stick, leap or drift while the others agree."""
 
 from collections.abc import Callable
+from operator import attrgetter
 
 import numpy as np
 
@@ -9,12 +10,14 @@ from edge_runtime.sensing.sensor_model import isolation
 from edge_runtime.sensing.sensor_model.departures import STATIC
 from edge_runtime.sensing.sensor_model.leaps import GLITCH_FRAMES, Leaps
 from edge_runtime.sensing.sensor_model.lies import HIGH, LOW, STUCK, UNIT, Lies
+from edge_runtime.sensing.sensor_model.lookback import Lookback
 from edge_runtime.sensing.sensor_model.moments import Doubles, Flags
 from edge_runtime.sensing.sensor_model.normal import Normal
 from edge_runtime.sensing.sensor_model.repeats import LIVELY_CHANGES, Repeats
 from edge_runtime.sensing.sensor_model.stand_ins import StandIns
 
 DRIFT_FRAMES = 8  # for which an input must depart before it is blamed
+LEAST_DRIFT = 0.5  # standard deviations: below that, even a wrong reading is of use
 LEAST_GAP = 3.0  # times what the others leave unexplained, for a leap to be a lie
 
 # A classifier's labelled frames: None if it has some, and nothing is known of them.
@@ -29,7 +32,9 @@ class LieDetector:
     ) -> None:
         n = len(can_stick)
         self.leaps, self.repeats, self.lies = Leaps(n), Repeats(n), Lies(n)
-        # Both are for the caller to clear.
+        self.lookback = Lookback()
+        # These three are for the caller to clear.
+        self.repaired: list[int] = []  # they have ended a drift that was learned as normal
         self.recovered: list[int] = []
         self.has_doubts = False  # whether the recent frames may hold a lie
         self._normal, self._stand_ins = normal, stand_ins
@@ -45,7 +50,7 @@ class LieDetector:
         if (leaping := self.leaps.believe(readings, believed)) is None:
             return believed
         # A leap that lasts is a lie or an event.
-        if (lasting := self.leaps.lasted > GLITCH_FRAMES).any():
+        if (lasting := leaping & (self.leaps.lasted > GLITCH_FRAMES)).any():
             self._blame_leaps(readings, believed, leaping, labelled)
             for at in np.flatnonzero(lasting & self.lies.is_honest).tolist():
                 self.leaps.admit(at, readings[at])
@@ -60,8 +65,10 @@ class LieDetector:
         self._departure.append(np.where(believed, readings, np.nan))
         if len(self._departure) < DRIFT_FRAMES:
             return
-        mean, self._departure = np.mean(self._departure, 0), []
-        used, mean = ~np.isnan(mean) & normal.is_judged, np.nan_to_num(mean)
+        frames, self._departure = np.array(self._departure), []
+        counts = np.count_nonzero(~np.isnan(frames), 0)
+        used = (counts > GLITCH_FRAMES) & normal.is_judged
+        mean = np.nansum(frames, 0) / np.maximum(counts, 1)
         at = isolation.leading_input(normal, mean, used)
         if (
             at is None
@@ -70,8 +77,9 @@ class LieDetector:
         ):
             return
         gaps = isolation.gaps_if_alone(normal, mean, used, np.arange(len(used)) == at)
-        if gaps is not None and abs(gaps[at]) > normal.static_limits[0, at]:
-            self._accuse(at, readings[at], gaps[at], labelled)
+        least = max(normal.static_limits[0, at], LEAST_DRIFT * normal.relations.deviation[at])
+        if gaps is not None and abs(gaps[at]) > least:
+            self._accuse(at, mean[at], gaps[at], labelled)
         elif gaps is not None:  # too small to be sure of, so far
             self.has_doubts = True
 
@@ -84,6 +92,26 @@ class LieDetector:
             gap = self._normal.residuals[STATIC, at]
             self._accuse(at, self.repeats.value[at], gap, labelled, STUCK)
 
+    def find_runaway(self, believed: Doubles, labelled: Labelled) -> int | None:
+        """After a batch of frames [b, n]. A counter only ever rises, so it is none."""
+        can_run = self._can_lie() & (self.repeats.falls >= LIVELY_CHANGES / 5)
+        if (found := self.lookback.runaway(_lasting(believed), can_run, self._normal.age)) is None:
+            return None
+        at, end = found
+        if (groups := labelled()) is None or (
+            len(groups.centres)
+            and isolation.labels_show_beyond(self._own(groups), at, end, _lasting(believed)[at])
+        ):
+            return None
+        return at if self.lies.is_honest[at] else None
+
+    def accuse_runaway(self, at: int, believed: Doubles, labelled: Labelled) -> None:
+        """Once what was learned from its drift has been taken back."""
+        readings = _lasting(believed)
+        others = ~np.isnan(readings) & self._normal.is_judged & (np.arange(len(readings)) != at)
+        gap = self._normal.relations.static(np.nan_to_num(readings), others)[at]
+        self._accuse(at, readings[at], gap, labelled)
+
     def excuse(self, at: int, groups: LabelledGroups | None) -> bool:
         """Believe a liar if labelled frames show what it shows."""
         lies = self.lies
@@ -92,7 +120,7 @@ class LieDetector:
         elif not len(groups.centres):
             is_event = False
         else:
-            own = groups._replace(centres=groups.centres[:, self._places])
+            own = self._own(groups)
             is_event = (
                 isolation.labels_show_value(own, at, lies.reading[at])
                 if lies.how[at] == STUCK
@@ -108,10 +136,14 @@ class LieDetector:
             self.repeats.accept(at)
         self.leaps.admit(at, self.lies.reading[at])
         self.lies.release(at)
+        self.lookback.start_over()
+
+    def _own(self, groups: LabelledGroups) -> LabelledGroups:
+        return groups._replace(centres=groups.centres[:, self._places])
 
     def _hear_liars(self, readings: Doubles) -> None:
         normal = self._normal
-        others = normal.used[0] & self.lies.is_honest & ~np.isnan(readings)
+        others = normal.is_usable & self.lies.is_honest & ~np.isnan(readings)
         gaps = normal.relations.static(np.nan_to_num(readings), others)
         spreads = np.maximum(normal.relations.unexplained[STATIC], normal.least_change / 3)
         for at in self.lies.liars:
@@ -133,8 +165,11 @@ class LieDetector:
             return
         is_far = np.abs(gaps) > LEAST_GAP * normal.relations.unexplained[STATIC]
         for at in np.flatnonzero(
-            (self.leaps.lasted > GLITCH_FRAMES) & self._can_lie() & is_far
+            leaping & (self.leaps.lasted > GLITCH_FRAMES) & self._can_lie() & is_far
         ).tolist():
+            if isolation.has_returned(normal, at, readings[at], self.leaps.last[at]):
+                self.repaired.append(at)
+                continue
             is_unit = isolation.looks_like_another_unit(readings[at], self.leaps.last[at])
             self._accuse(at, readings[at], gaps[at], labelled, UNIT if is_unit else None)
 
@@ -153,5 +188,16 @@ class LieDetector:
             return
         self.has_doubts = True
         if not self.leaps.lasted[at]:  # the filter has followed it so far
-            self._stand_ins.start_from(at, reading - gap)
+            stand_ins = self._stand_ins
+            self.lookback.go_back(
+                {f"stand_ins.{name}": attrgetter(name)(stand_ins) for name in stand_ins.LEARNED}
+            )
+            stand_ins.refit()
+            stand_ins.start_from(at, reading - gap)
         self._normal.departures.clear()  # its lie has made the others seem wrong
+
+
+def _lasting(believed: Doubles) -> Doubles:
+    """Each input's median over a batch [b, n], or NaN."""
+    middles = np.count_nonzero(~np.isnan(believed), 0) // 2
+    return np.asarray(np.sort(believed, 0)[middles, np.arange(len(middles))])

@@ -13,7 +13,7 @@ FEWEST_FRAMES = 3  # ...which takes at least so many
 LARGEST_GAP = 6.0  # standard deviations; residuals' tails are too heavy for more to count
 PLAUSIBLE = 4.0  # standard deviations
 LONGEST_PERSISTENCE = 50.0
-SILENT_FRAMES = 30  # then a liar is only missing, until it speaks again
+SILENT_FRAMES = 300  # then a liar is only missing, until it speaks again
 
 
 class Lies:
@@ -54,7 +54,7 @@ class Lies:
             if moved and not is_plausible:
                 self.declare(at, HIGH if gap > 0 else LOW, gap, reading)
             return bool(moved) and is_plausible
-        size = abs(lie) / spread
+        size = max(abs(lie) / spread, 2.0)
         if size > PLAUSIBLE and abs(moved + lie) < abs(lie) / 4 and abs(gap) < abs(lie) / 2:
             return True  # it has jumped back
         # A cumulative sum of evidence, which counts for less where residuals last long.

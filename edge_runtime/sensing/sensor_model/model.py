@@ -74,7 +74,7 @@ class SensorModel:
             if not is_warm:
                 self.warm_up.count(snapshot.seconds * period / snapshot.ticks)
         suspects = self.liars()
-        score = max(score, CEILING * bool(suspects)) if is_warm else 0.0
+        score = (CEILING if suspects else min(score, CEILING)) if is_warm else 0.0
         if count and self._watches and is_warm:
             self._debounce_alarm(score, bool(suspects))
         for group in self._groups if count else ():
@@ -143,9 +143,8 @@ class SensorModel:
         estimates = self.estimates() if self._always_estimates or suspects else {}
         departing = {}
         for group in self._groups if self.is_alarm else ():
-            for at, how in group.departing().items():
-                departing[group.start + at] = how
-                estimates[group.start + at] = group.expected(at)
+            for at, (how, expected) in group.describe_departures().items():
+                departing[group.start + at], estimates[group.start + at] = how, expected
         is_ending = self.is_alarm and self.latest.is_alarm and not (suspects or departing)
         if is_ending:
             departing = {**self.latest.lying, **self.latest.departing}
@@ -153,14 +152,11 @@ class SensorModel:
         return Assessment(score, self.is_alarm, progress, suspects, departing, estimates)
 
     def _debounce_alarm(self, score: float, has_liars: bool) -> None:
-        # A sensor that has fallen silent may keep an alarm going, and never starts one.
-        is_over = (
-            score > RELEASE
-            if self.is_alarm
-            else score > 1 and (has_liars or any(each.departing() for each in self._groups))
-        )
-        if is_over == self.is_alarm:
+        if (score > (RELEASE if self.is_alarm else 1)) == self.is_alarm:
             self._contrary = 0
+            return
+        # A sensor that has fallen silent may keep an alarm going, and never starts one.
+        if not (self.is_alarm or has_liars or any(each.departing() for each in self._groups)):
             return
         # A lie has already lasted some frames when it is named.
         self._contrary = max(self._contrary, GLITCH_FRAMES * has_liars) + 1

@@ -13,17 +13,19 @@ ROUNDING_STEPS = 1.5  # no limit is finer than so many steps of the input's reso
 LEAST_CHANGE = 0.05  # ...and no dynamic one finer than this share of its standard deviation
 FLAT_SHARE, FLAT_AT_ZERO = 0.05, 0.5  # by which an input that has never moved may move
 ACCEPTED_SHARE = 0.25  # what accepted frames weigh at least, beside all that was learned before
+FEWEST_READINGS = 30  # of an input that seldom speaks
 YOUTH = 1 / 3  # of the warm-up: for so long a new input is only learned, and as long again unjudged
 
 
 class Normal:
-    LEARNED = ("seen",)
+    LEARNED = ("seen", "age")
     PRESENT = ()
 
     def __init__(self, inputs: int, warm_up: WarmUp, sensitivity: float) -> None:
         self.relations, self.limits = Relations(inputs), Limits(inputs)
         self.departures = Departures(inputs)
-        self.seen = np.zeros(inputs)  # readings learned
+        self.seen = np.zeros(inputs)  # readings learned...
+        self.age = np.zeros(inputs)  # ...and frames since the first
         self.residuals: Doubles = np.zeros((2, inputs))
         self.used = np.zeros((2, inputs), bool)  # in this frame and the one before
         self._frames = np.zeros((2, inputs))
@@ -36,7 +38,7 @@ class Normal:
         """The next frame's score. An input that is not believed only gets its static residual."""
         self._frames[1], self.used[1] = self._frames[0], self.used[0]
         np.copyto(self._frames[0], readings, where=present)
-        used = np.logical_and(believed, self._is_usable, out=self.used[0])
+        used = np.logical_and(believed, self.is_usable, out=self.used[0])
         self.residuals = self.relations.residuals(self._frames, self.used)
         self.departures.smooth(self.residuals, used)
         return self.departures.judge(used)
@@ -55,12 +57,14 @@ class Normal:
             self.relations.moments.fade(1 - batch.size / memory)
         self.relations.learn(rows, batch.believed, batch.is_known, batch.uncertainty)
         self._has_learned = True
+        self.age += batch.size * batch.is_known
         self.seen += batch.is_believed.sum(0) * batch.is_known
         if is_open and batch.is_surprising:  # a new mode, which the relations may now explain
             self._relate(resolution)
             self._judge_again(batch)
         self._calm_signals = batch.signals[-1]
-        is_young = self.limits.frames[STATIC] < YOUTH * self.warm_up.span
+        is_young = (self.age < 2 * YOUTH * self.warm_up.span) | ~self.is_judged
+        is_open &= batch.is_surprising or not self.warm_up.is_over
         noise = batch.residuals[:, DYNAMIC]
         self.limits.learn(batch.signals, noise, batch.shares, memory, is_young | is_open)
 
@@ -81,9 +85,8 @@ class Normal:
         self._relate(resolution)
         enough = YOUTH * warm_up.span
         # Relations from fewer frames are so crude that their residuals would pass for usual.
-        self._is_usable = self.seen >= (
-            enough if warm_up.is_over else min(enough, 4 * len(self.seen) + 50)
-        )
+        mature = enough if warm_up.is_over else min(enough, 4 * len(self.seen) + 50)
+        self.is_usable = (self.age >= mature) & (self.seen >= min(mature, FEWEST_READINGS))
         level = np.abs(relations.mean[: len(self.seen)])
         flat = np.where(level > 0, FLAT_SHARE * level, FLAT_AT_ZERO)
         self.least_change = np.where(relations.deviation > 0, ROUNDING_STEPS * resolution, flat)
@@ -97,7 +100,9 @@ class Normal:
         # Until they are known, limits only keep a surprise from counting for too much.
         sizes[:, limits.frames < 1] = np.inf
         self.static_limits = sizes[:, STATIC]
-        is_judged = limits.frames >= (enough if warm_up.is_over else 1)
+        is_judged = limits.frames >= 1
+        if warm_up.is_over:
+            is_judged = (limits.frames >= min(enough, FEWEST_READINGS)) & (self.age >= 2 * enough)
         self.persistence = limits.persistence()
         self.is_judged = is_judged[STATIC]
         self.departures.limit(sizes, is_judged, limits.noise)
@@ -106,7 +111,7 @@ class Normal:
         self.relations.forget(at)
         self.limits.forget(at)
         self.departures.clear(at)
-        self.seen[at] = 0
+        self.seen[at] = self.age[at] = 0
 
     def _relate(self, resolution: Doubles) -> None:
         before = self.relations.unexplained.copy()
@@ -118,10 +123,10 @@ class Normal:
 
     def _judge_again(self, batch: Batch) -> None:
         departures = Departures(len(self.seen))
-        departures.limit(departures.signals + np.inf, self._is_usable, self.limits.noise)
+        departures.limit(departures.signals + np.inf, self.is_usable, self.limits.noise)
         departures.signals[:] = self._calm_signals
         used = np.zeros_like(self.used)
-        for at, is_used in enumerate(batch.is_believed & self._is_usable):
+        for at, is_used in enumerate(batch.is_believed & self.is_usable):
             used[1], used[0] = used[0], is_used
             batch.residuals[at] = self.relations.residuals(batch.rows[at, :2], used)
             departures.smooth(batch.residuals[at], is_used)

@@ -7,18 +7,17 @@ from edge_runtime.sensing.sensor_model.moments import Doubles, Flags
 STUCK_AFTER = 40  # frames with one reading, at the least...
 STUCK_RATIO = 4  # ...and this many times the input's longest such run before
 NOISE_FLOOR = 0.02  # of its range: a microphone in silence reads a little above its least
-CONFIRMING = 2  # changes
 LIVELY_CHANGES = 50  # only an input that has been seen to move this often can be stuck
 
 
 class Repeats:
     """Zero, and the ends of an input's range, are places of rest: dark, off, or full scale."""
 
-    LEARNED = ("resolution", "changes", "longest", "least", "greatest")
+    LEARNED = ("resolution", "changes", "falls", "longest", "least", "greatest")
     PRESENT = ("value", "run", "is_resting")
 
     def __init__(self, inputs: int) -> None:
-        self.resolution, self.changes, self.longest, self.run = np.zeros((4, inputs))
+        self.resolution, self.changes, self.falls, self.longest, self.run = np.zeros((5, inputs))
         self.value, self.least, self.greatest = np.full((3, inputs), np.nan)
         self.is_resting = np.zeros(inputs, bool)
         self.period = 1.0  # the gateway's frames that each of these stands for
@@ -48,11 +47,12 @@ class Repeats:
         self.longest = np.maximum(self.longest, ended.max(0))
         self.value, self.run, self.is_resting = held[-1], runs[-1], is_rest[-1]
         self.changes += changes
+        self.falls += (held[1:] < held[:-1]).sum(0)
 
         gaps = np.diff(np.sort(np.vstack([table[0], believed]), axis=0), axis=0)
         finest = np.where(gaps > 0, gaps, np.inf).min(0)
-        # It may grow, as when a device starts to round, once changes within its range confirm that.
-        may_grow = (self.resolution == 0) | ((changes >= CONFIRMING) & (finest <= usual_range))
+        # It may grow, as when a device starts to round, but a fault is no step of it.
+        may_grow = (self.resolution == 0) | ((changes > 1) & (finest <= usual_range))
         is_taken = (finest < np.inf) & (may_grow | (finest < self.resolution))
         self.resolution = np.where(is_taken, finest, self.resolution)
 
@@ -68,5 +68,5 @@ class Repeats:
         self.longest[at], self.is_resting[at] = max(self.longest[at], self.run[at]), True
 
     def forget(self, at: int) -> None:
-        self.resolution[at] = self.changes[at] = self.longest[at] = 0
+        self.resolution[at] = self.changes[at] = self.falls[at] = self.longest[at] = 0
         self.least[at] = self.greatest[at] = np.nan

@@ -1,7 +1,6 @@
 """Groups as named arrays and back, also when inputs have come, gone or moved since."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,19 +9,10 @@ from edge_runtime.config.records import Arrays
 from edge_runtime.sensing.sensor_model.group import Group
 
 
-def group_arrays(group: Group, with_present: bool = True) -> dict[str, Any]:
-    """Not copies. The last axis of each runs through the inputs once or more, as a scatter's do."""
-    return {
-        f"{title}.{name}": attrgetter(name)(part)
-        for title, part in group.parts.items()
-        for name in (*part.LEARNED, *part.PRESENT * with_present)
-    }
-
-
 def save_groups(groups: Sequence[Group], with_present: bool) -> Arrays:
     saved: Arrays = {"sizes": np.array([group.size for group in groups])}
     for number, group in enumerate(groups):
-        arrays = group_arrays(group, with_present)
+        arrays = group.arrays(with_present)
         saved |= {f"{number}/{name}": array.copy() for name, array in arrays.items()}
     return saved
 
@@ -35,7 +25,7 @@ def restore_group(
     for number, size in enumerate(saved["sizes"].tolist()):
         shared = [(at, place[n]) for at, n in enumerate(before[start : start + size]) if n in place]
         start += size
-        for name, array in group_arrays(group, with_present).items() if shared else ():
+        for name, array in group.arrays(with_present).items() if shared else ():
             if (old := saved.get(f"{number}/{name}")) is None:
                 continue
             blocks = np.arange(array.shape[-1] // group.size)[:, None]

@@ -35,6 +35,7 @@ class StandIns:
         self._uncertainty = np.zeros((2 * inputs, 2 * inputs))  # summed over the batch
         self._unsummed = np.zeros((0, 0))
         self.is_new = np.ones(inputs, bool)
+        self._no_deviation = np.full(inputs, np.nan)
         self._pattern = b""
         self._is_planned = False
         self.refit()
@@ -75,6 +76,9 @@ class StandIns:
         """The input's recent readings were wrong, so nothing is known of its past."""
         if self.low[at] <= self.high[at]:
             self.row[:, at] = np.clip(value, self.low[at], self.high[at])
+        self._no_deviation[at] = self._deviation[at] / np.sqrt(
+            self._static[at, at]
+        )  # till its step
         self.age[at] = 10 * SETTLING_FRAMES
 
     def deviations(self) -> Doubles:

@@ -26,9 +26,11 @@ export function setBadge(id, text, tone = "") {
 // The first six can be told apart with the common kinds of colour blindness.
 const COLOURS = ["#3b82d6", "#e69f00", "#009e73", "#cc79a7", "#7bc8f0", "#8a5a2b"];
 
+const WATCH_COLOURS = ["#7bc8f0", "#009e73", "#d6452f"]; // learning, normal, alarm
+
 export function classColour(index) {
   if (index < 0) return "#98a0ae";
-  return COLOURS[index] ?? `hsl(${(index * 137.5) % 360} 55% 55%)`;
+  return (document.body.dataset.task === "watch" ? WATCH_COLOURS : COLOURS)[index] ?? `hsl(${(index * 137.5) % 360} 55% 55%)`;
 }
 
 export function dot(colour) {

@@ -5,10 +5,10 @@ import { byId, classColour, dot, element, fill, note } from "./dom.js";
 import { chosenRange } from "./timeline.js";
 import { count, moment, percent, reading } from "./words.js";
 
-export function offerLabels({ model, classes }) {
-  const now = classButtons(classes, (label) => send(model, { label }, byId("now-outcome")));
+export function offerLabels({ model, classes }, offered) {
+  const now = classButtons(classes, (label) => send(model, { label }, byId("now-outcome"))).filter((_, at) => offered.includes(classes[at]));
   byId("label-now").replaceChildren(...now);
-  byId("range-class").replaceChildren(new Option("Choose…", ""), ...classes.map((name) => new Option(name, name)));
+  byId("range-class").replaceChildren(new Option("Choose…", ""), ...offered.map((name) => new Option(name, name)));
   byId("range").onsubmit = (event) => {
     event.preventDefault();
     const [from, to] = chosenRange();

@@ -55,7 +55,8 @@ function setUp() {
   byId("sign-out").hidden = !hasToken();
   byId("uncertain").replaceChildren();
   const watches = status.task === "watch";
-  offerLabels(watches ? { ...status, classes: ["normal"] } : status);
+  document.body.dataset.task = status.task;
+  offerLabels(status, watches ? ["normal"] : status.classes);
   for (const id of ["quality", "influence", "uncertain", "learning"]) byId(id).closest("section").hidden = watches;
   main.hidden = false;
 }

@@ -62,8 +62,8 @@ function showQuality(quality) {
 }
 
 function showSensors(sensors) {
-  const working = sensors.filter((sensor) => ["ok", "late"].includes(sensor.health)).length;
-  setBadge("sensor-count", `${working} of ${sensors.length} working`, working < sensors.length ? "warn" : "good");
+  const working = sensors.filter((sensor) => ["ok", "late"].includes(sensor.health) && !sensor.suspect).length;
+  setBadge("sensor-count", `${working} of ${sensors.length} ${sensors.some((each) => each.suspect) ? "as expected" : "working"}`, working < sensors.length ? "warn" : "good");
   fill("sensors", ...sensors.flatMap(sensorRows));
 }
 
