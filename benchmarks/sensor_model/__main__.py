@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("data_folder", type=Path, help="holds the files that docs/sensor-model.md lists")
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     add("--seeds", type=int, default=3)
-    add("--first-seed", type=int, default=0, help="the constants were chosen on 100 to 105")
+    add("--first-seed", type=int, default=0, help="the constants were chosen on 100 to 139")
     add("--no-peers", action="store_true")
     args = parser.parse_args(argv)
     torch.set_num_threads(1)

@@ -15,7 +15,7 @@ CEILING = (
     2.0  # times its limit: a glitch counts for no more, and an alarm ends soon after its cause
 )
 RELEASE = 0.8  # of its limit, below which an input no longer departs
-FADING_FRAMES = 100  # for a departure whose sensor has gone silent
+FADING_FRAMES = 50  # for a departure whose sensor has gone silent
 _OTHER_SIDE = np.array([-1.0, -1.0, 0.0])[:, None]  # less noise than usual is no fault
 
 

@@ -103,6 +103,9 @@ class Group:
         self.normal.skip()
         self.leaps.skip(self.normal.relations.mean[: self.size])
 
+    def furthest(self) -> float:
+        return self.normal.furthest(~np.isnan(self._readings))
+
     def departing(self) -> list[int]:
         """Those with a reading in this frame."""
         found: list[int] = np.flatnonzero(

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_runtime.config.records import LabelledGroups
 from edge_runtime.sensing.sensor_model import isolation
-from edge_runtime.sensing.sensor_model.departures import STATIC
+from edge_runtime.sensing.sensor_model.departures import RELEASE, STATIC
 from edge_runtime.sensing.sensor_model.leaps import GLITCH_FRAMES, Leaps
 from edge_runtime.sensing.sensor_model.lies import HIGH, LOW, STUCK, UNIT, Lies
 from edge_runtime.sensing.sensor_model.lookback import Lookback
@@ -145,10 +145,13 @@ class LieDetector:
         normal = self._normal
         others = normal.is_usable & self.lies.is_honest & ~np.isnan(readings)
         gaps = normal.relations.static(np.nan_to_num(readings), others)
-        spreads = np.maximum(normal.relations.unexplained[STATIC], normal.least_change / 3)
+        limits = RELEASE * normal.static_limits[0]
+        spreads = np.maximum(normal.relations.spreads(others), normal.least_change / 3)
         for at in self.lies.liars:
             reading = float(readings[at])
-            if self.lies.has_recovered(at, reading, gaps[at], spreads[at], normal.persistence):
+            if self.lies.has_recovered(
+                at, reading, gaps[at], spreads[at], normal.persistence[at], limits[at]
+            ):
                 self.lies.release(at)
                 self.leaps.follow(at, reading)
                 self.repeats.run[at] = 0

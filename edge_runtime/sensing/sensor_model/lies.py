@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from edge_runtime.sensing.sensor_model.moments import Doubles
-
 HOWS = ("", "stuck", "unit", "high", "low")
 NO_LIE, STUCK, UNIT, HIGH, LOW = range(len(HOWS))
 PROOF = 8.0  # the log likelihood ratio at which a sensor is believed again...
@@ -13,7 +11,8 @@ FEWEST_FRAMES = 3  # ...which takes at least so many
 LARGEST_GAP = 6.0  # standard deviations; residuals' tails are too heavy for more to count
 PLAUSIBLE = 4.0  # standard deviations
 LONGEST_PERSISTENCE = 50.0
-SILENT_FRAMES = 300  # then a liar is only missing, until it speaks again
+SHRUNK, SHRUNK_FRAMES = 4.0, 8  # a lie that has been so many times smaller for so long is over
+SILENT_FRAMES = 50  # then a liar is only missing, until it speaks again
 
 
 class Lies:
@@ -41,7 +40,7 @@ class Lies:
         self.declare(at, NO_LIE, 0.0, 0.0)
 
     def has_recovered(
-        self, at: int, reading: float, gap: float, spread: float, persistence: Doubles
+        self, at: int, reading: float, gap: float, spread: float, persistence: float, limit: float
     ) -> bool:
         """Take a liar's next reading, which is `gap` from what the others imply, give or take."""
         if math.isnan(reading):
@@ -60,7 +59,9 @@ class Lies:
         # A cumulative sum of evidence, which counts for less where residuals last long.
         size, off = min(size, LARGEST_GAP), math.copysign(1, lie) * gap / spread
         evidence = size * (size / 2 - max(off, -PLAUSIBLE - off))
-        evidence /= min(max(persistence[at], 1), LONGEST_PERSISTENCE)
+        evidence /= min(max(persistence, 1), LONGEST_PERSISTENCE)
+        if abs(gap) < min(limit, abs(lie) / SHRUNK):  # it would not be accused of so little
+            evidence = max(evidence, PROOF / SHRUNK_FRAMES)
         self.evidence[at] = max(0, self.evidence[at] + min(evidence, PROOF / FEWEST_FRAMES))
         if abs(gap) > max(abs(lie), PLAUSIBLE * spread):  # a drift has gone on
             self.gap[at] = gap

@@ -1,6 +1,6 @@
 """How large each signal is in normal running, and so where its limit lies.
 
-A limit is 5.5 times the signal's usual size, and at least twice the most that it has shown. It is
+A limit is nearly six times the signal's usual size, and at least twice the most that it has shown. It is
 wider where less is known: for heavy tails, and for inputs that change too slowly to have shown
 much of their range.
 """
@@ -18,7 +18,7 @@ from edge_runtime.sensing.sensor_model.departures import (
 )
 from edge_runtime.sensing.sensor_model.moments import Doubles, Flags
 
-DEVIATIONS = 5.5
+DEVIATIONS = 5.75
 MARGIN = 2.0
 CAUTION = np.array([30.0, 3.0, 3.0])[:, None]  # independent looks at which each limit is doubled
 # The same for looks at the readings themselves, by span and signal. Slow inputs wander off
@@ -69,10 +69,10 @@ class Limits:
         """These are normal, however unusual."""
         np.maximum(self.peak, lasting_peak(signals), out=self.peak)
 
-    def widen(self, before: Doubles, after: Doubles) -> None:
-        """The relations now leave more unexplained [2, n], as when an input has left."""
+    def widening(self, before: Doubles, after: Doubles) -> Doubles:
+        """The variance to add if the relations leave more unexplained [2, n] than they did."""
         added = np.where(after > CHANGED * before, after**2 - before**2, 0)
-        self.square += added[_SHARE_OF] * (self.frames > 0)
+        return np.asarray(added[_SHARE_OF] * (self.frames > 0))
 
     def persistence(self) -> Doubles:
         """For how many frames each static residual stays much the same."""
@@ -80,10 +80,12 @@ class Limits:
         frames: Doubles = SPANS[-1] * slow / (1 - slow)
         return frames
 
-    def limits(self, frames: Doubles, slowness: Doubles, sensitivity: float) -> Doubles:
+    def limits(
+        self, frames: Doubles, slowness: Doubles, widening: Doubles, sensitivity: float
+    ) -> Doubles:
         """The relations were learned from `frames` [n], of which `slowness` make one look."""
         frames = np.maximum(frames, 1)
-        variance = self.square.copy()
+        variance = self.square + widening
         # A long span has had few independent looks, so the one before it sets a floor.
         for span in range(1, len(SPANS)):
             floor = variance[span - 1] * (_WHITE[span] + 2 / frames) / _WHITE[span - 1]

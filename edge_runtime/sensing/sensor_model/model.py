@@ -20,7 +20,7 @@ from edge_runtime.config.records import (
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.sensing.history import WILD
 from edge_runtime.sensing.sensor_model.batch import Batch
-from edge_runtime.sensing.sensor_model.departures import CEILING, RELEASE
+from edge_runtime.sensing.sensor_model.departures import RELEASE
 from edge_runtime.sensing.sensor_model.group import Group
 from edge_runtime.sensing.sensor_model.leaps import GLITCH_FRAMES
 from edge_runtime.sensing.sensor_model.lie_detector import Labelled
@@ -28,6 +28,7 @@ from edge_runtime.sensing.sensor_model.saving import restore_group, save_groups
 from edge_runtime.sensing.sensor_model.warm_up import WarmUp
 
 NO_LABELS = LabelledGroups(np.zeros((0, 0), np.float32), np.zeros(0, int), np.zeros(0, np.float32))
+LIAR_SCORE = 1.1  # at the least
 GROUP_SIZE = 64  # inputs that are related to each other; so the cost grows with the groups alone
 
 
@@ -74,9 +75,11 @@ class SensorModel:
             if not is_warm:
                 self.warm_up.count(snapshot.seconds * period / snapshot.ticks)
         suspects = self.liars()
-        score = (CEILING if suspects else min(score, CEILING)) if is_warm else 0.0
+        score = max(score, LIAR_SCORE * bool(suspects)) if is_warm else 0.0
         if count and self._watches and is_warm:
             self._debounce_alarm(score, bool(suspects))
+        if count and score > 1:  # signals are capped, so they cannot tell bad from worse
+            score += math.log(max(1.0, *(group.furthest() for group in self._groups)))
         for group in self._groups if count else ():
             group.learn(self.is_alarm, not (self._watches and is_warm), labelled)
         self.latest = self._assess(score, suspects, is_warm)

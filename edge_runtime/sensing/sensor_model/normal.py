@@ -18,7 +18,7 @@ YOUTH = 1 / 3  # of the warm-up: for so long a new input is only learned, and as
 
 
 class Normal:
-    LEARNED = ("seen", "age")
+    LEARNED = ("seen", "age", "unexplained")
     PRESENT = ()
 
     def __init__(self, inputs: int, warm_up: WarmUp, sensitivity: float) -> None:
@@ -26,6 +26,9 @@ class Normal:
         self.departures = Departures(inputs)
         self.seen = np.zeros(inputs)  # readings learned...
         self.age = np.zeros(inputs)  # ...and frames since the first
+        self.unexplained = np.zeros(
+            (2, inputs)
+        )  # by the relations that the limits were learned for
         self.residuals: Doubles = np.zeros((2, inputs))
         self.used = np.zeros((2, inputs), bool)  # in this frame and the one before
         self._frames = np.zeros((2, inputs))
@@ -43,6 +46,11 @@ class Normal:
         self.departures.smooth(self.residuals, used)
         return self.departures.judge(used)
 
+    def furthest(self, present: Flags) -> float:
+        """The largest static residual of this one frame, liars' included, in units of its limit."""
+        sizes = np.abs(self.residuals[STATIC]) / self.static_limits[0]
+        return float(sizes.max(initial=0, where=present & self.is_judged))
+
     def note(self, batch: Batch, at: int) -> None:
         batch.signals[at], batch.residuals[at] = self.departures.signals, self.residuals
         np.multiply(self.relations.shares, self.used[0], out=batch.shares[at])
@@ -56,6 +64,7 @@ class Normal:
         if self.warm_up.is_over:
             self.relations.moments.fade(1 - batch.size / memory)
         self.relations.learn(rows, batch.believed, batch.is_known, batch.uncertainty)
+        self._keep_widening()
         self._has_learned = True
         self.age += batch.size * batch.is_known
         self.seen += batch.is_believed.sum(0) * batch.is_known
@@ -74,7 +83,10 @@ class Normal:
         weight = max(1.0, ACCEPTED_SHARE * moments.weight.max() / batch.size)
         rows = batch.rows[:, :2].reshape(batch.size, -1)
         self.relations.learn(rows, batch.believed, batch.is_known, batch.uncertainty, weight)
+        self._has_learned = False
         self._relate(resolution)
+        self._keep_widening()
+        self._has_learned = True
         self._judge_again(batch)
         self.limits.cover(batch.signals)
         self.departures.clear()
@@ -95,7 +107,8 @@ class Normal:
         )
         frames = relations.moments.weight[: len(self.seen)]
         sizes = np.maximum(
-            limits.limits(frames, relations.persistence, self._sensitivity), floors + 1e-30
+            limits.limits(frames, relations.persistence, self._widening, self._sensitivity),
+            floors + 1e-30,
         )
         # Until they are known, limits only keep a surprise from counting for too much.
         sizes[:, limits.frames < 1] = np.inf
@@ -114,12 +127,18 @@ class Normal:
         self.seen[at] = self.age[at] = 0
 
     def _relate(self, resolution: Doubles) -> None:
-        before = self.relations.unexplained.copy()
+        """A sensor that has left, or has begun to round, widens its neighbours' limits.
+
+        What frames have changed does not, or a slow fault would widen its own limit.
+        """
         self.relations.refit(resolution)
-        # What frames have changed is learned with them, or a slow fault would widen its own limit.
-        if not self._has_learned:
-            self.limits.widen(before, self.relations.unexplained)
-        self._has_learned = False
+        if self._has_learned:
+            self.unexplained[:], self._has_learned = self.relations.unexplained, False
+        self._widening = self.limits.widening(self.unexplained, self.relations.unexplained)
+
+    def _keep_widening(self) -> None:
+        self.limits.square += self._widening
+        self._widening = 0 * self._widening
 
     def _judge_again(self, batch: Batch) -> None:
         departures = Departures(len(self.seen))

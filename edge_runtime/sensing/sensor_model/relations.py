@@ -15,7 +15,7 @@ DOUBT = 0.01
 
 
 class Relations:
-    LEARNED = ("moments.weight", "moments.mean", "moments.scatter", "low", "high", "unexplained")
+    LEARNED = ("moments.weight", "moments.mean", "moments.scatter", "low", "high")
     PRESENT = ()
 
     def __init__(self, inputs: int) -> None:
@@ -46,6 +46,13 @@ class Relations:
         )
         residuals: Doubles = weights @ (readings - self.mean[: self._n])
         return residuals
+
+    def spreads(self, used: Flags) -> Doubles:
+        """The standard deviation that the used inputs leave to each of the others."""
+        unknown, result = np.flatnonzero(~used), np.zeros(self._n)
+        variances = np.linalg.inv(self._static[unknown[:, None], unknown]).diagonal()
+        result[unknown] = self.deviation[unknown] * np.sqrt(np.abs(variances))
+        return result
 
     def learn(
         self, rows: Doubles, readings: Doubles, known: Flags, uncertainty: Doubles, each: float = 1
