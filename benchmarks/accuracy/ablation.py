@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edge_runtime.learning import frame_sample
 from edge_runtime.learning.edge import replay, scaling, track_record, trainer
-from edge_runtime.learning.edge.network import EXPERTS
+from edge_runtime.learning.edge.class_network import EXPERTS
 from edge_runtime.learning.edge.track_record import TrackRecord
 
 

@@ -41,9 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--force", action="store_true", help="replace the file if it exists")
     add("--name", default="site", help="the model's name (default: %(default)s)")
-    add("--task", choices=TASKS, help="watch needs no classes or labels (default: classify)")
+    add("--task", choices=TASKS, default=TASKS[0], help="default: %(default)s")
     add("--classes", type=_classes, default=[], metavar="A,B", help="name the classes now")
-    add("--label-from", metavar="TOPIC[:FIELD]", help="a switch or state that gives the labels")
+    add(
+        "--label-from",
+        metavar="TOPIC[:FIELD]",
+        help="a switch, state or number that gives the labels",
+    )
     add("--all", action="store_true", help="keep link quality, counters, commands and the like")
     add("--json", action="store_true", help="print one JSON object")
     add_seconds(parser, 60)
@@ -55,15 +59,17 @@ def run(args: argparse.Namespace) -> int:
     if not re.fullmatch(r"\w[\w-]{0,63}", args.name):
         raise InputError("--name: use up to 64 letters, digits, dashes and underscores.")
     has_classes = bool(args.classes or args.label_from)
-    watches = args.task == "watch"
-    if watches and has_classes:
+    if args.task == "watch" and has_classes:
         raise InputError("--task watch has no classes or labels. Drop --classes and --label-from.")
+    if args.task == "estimate" and args.classes:
+        raise InputError("--task estimate has no classes. Drop --classes.")
     broker, filters = broker_from(args), filters_from(args.topic)
     check_output(args.output, args.force)
     survey = _survey(broker, filters, args.seconds)
     proposal = propose(survey, everything=args.all)
     if args.label_from:
-        proposal = take_labels_from(proposal, args.label_from, args.classes)
+        classes = None if args.task == "estimate" else args.classes
+        proposal = take_labels_from(proposal, args.label_from, classes)
     left_out = proposal.skipped + Counter(c.left_out for c in proposal.candidates if c.left_out)
     limits = [f"the limit of {limit}" for limit in sorted(survey.limits_met)]
     for limit in limits + [OVER_LIMIT] * (OVER_LIMIT in left_out):
@@ -83,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
         else {"password_env": PASSWORD_VARIABLE}
     )
     text = config_text(
-        proposal, args.name, broker_settings(broker, password), args.classes, watches
+        proposal, args.name, broker_settings(broker, password), args.classes, args.task
     )
     with args.output.open("w" if args.force else "x", encoding="utf-8") as file:
         file.write(text)
@@ -94,7 +100,7 @@ def run(args: argparse.Namespace) -> int:
     _print_readings(proposal)
     if summary:
         print(f"\nLeft out: {summary}.")
-    step = "Next:" if has_classes or watches else "Name its classes, then:"
+    step = "Next:" if has_classes or args.task != "classify" else "Name its classes, then:"
     print(f"\nWrote {len(proposal.chosen):,} sensors to {args.output}. {step}")
     print(f"  edge-runtime run {args.output}")
     return 0

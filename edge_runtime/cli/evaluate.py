@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from edge_runtime.cli import evaluate_watch, file_options
+from edge_runtime.cli import evaluate_numbers, evaluate_watch, file_options
 from edge_runtime.cli.fault_options import add_fault_options, run_with_faults, wants_faults
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import load_config, pick_model
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", type=Path, help="take the sensors, classes and recipe from this config")
     add("--name", help="which of the config's models, if it has several")
     add("--trained", action="store_true", help="score the model that the config's gateway serves")
-    add("--task", choices=TASKS, help="watch needs no labels (default: classify, or the config's)")
+    add("--task", choices=TASKS, help="default: classify, or the config's")
     add("--warm-up", metavar="ROWS", help="of a watch model, in rows or as a duration")
     add(
         "--sensitivity",
@@ -102,6 +102,11 @@ def run(args: argparse.Namespace) -> int:
         return recipe | _columns(history)
 
     with _prediction_writer(args, history, task_for(spec)) as write:
+        if wants_faults(args) and not spec.classes:
+            start_run = trained or partial(LearningEvaluation, spec)
+            return evaluate_numbers.run_with_faults(
+                args, start_run, history.samples, history.sensors, write, details
+            )
         if wants_faults(args):
             return run_with_faults(
                 args,
@@ -147,14 +152,17 @@ def _trained(
 
 
 def _spec(args: argparse.Namespace, history: DataFiles, model: ModelConfig | None) -> ModelSpec:
-    if len(history.classes) < 2:
+    task = model.spec.task if model else args.task or "classify"
+    if task == "estimate" and (args.model or args.preset):
+        raise InputError("--model and --preset are for classifying. Drop them.")
+    if len(history.classes) < 2 and task == "classify":
         raise InputError(
             f"{history.name}: the labels are {', '.join(history.classes) or 'all empty'}, and "
             "it takes two classes to tell apart. Name another column with --label."
         )
     inputs = {sensor.name: sensor.inputs for sensor in history.sensors}
     names = tuple(name for sensor in history.sensors for name in sensor.inputs)
-    spec = model.spec if model else ModelSpec(sensors=names, classes=history.classes)
+    spec = model.spec if model else ModelSpec(sensors=names, classes=history.classes, task=task)
     chosen = {required(name, inputs, "--base") for name in file_options.listed(args.base)}
     base = tuple(name for sensor in inputs if sensor in chosen for name in inputs[sensor])
     spec = replace(spec, **given(model=args.model, preset=args.preset, base=base or None))
@@ -171,15 +179,18 @@ def _prediction_writer(
         yield lambda sample, prediction: None
         return
     sources = [*args.files, *filter(None, (args.labels, args.config))]
-    header = ["row", *["time"] * history.is_timed, "prediction", "label", "confidence"]
+    header = ["row", *["time"] * history.is_timed, "prediction", "label"]
+    header += ["confidence"] if history.classes else ["low", "high"]
     rows = count(1)
 
     def write(sample: Sample, prediction: Prediction) -> None:
         answer, output = prediction.answer, prediction.output
         start = [str(next(rows)), *([time_cell(sample.snapshot.time)] if history.is_timed else [])]
-        truth = as_text(str(sample.truth or ""))
+        truth = "" if sample.truth is None else as_text(str(sample.truth))
         if answer is None or output is None:
-            write_row([*start, "", truth, ""])
+            write_row([*start, "", truth, *[""] * (len(header) - len(start) - 2)])
+        elif not history.classes:
+            write_row([*start, str(answer), truth, *(f"{end:.7g}" for end in output[1:])])
         else:
             write_row(
                 [*start, as_text(str(answer)), truth, f"{task.confidence(output, answer):.4f}"]
@@ -193,7 +204,7 @@ def _text(summary: dict[str, Any]) -> str:
     rows = f"{summary['rows']:,}, {summary['scored']:,} with a label"
     lines = [("rows", f"{rows}, {summary['unfamiliar']:,} unfamiliar")]
     if summary["scored"]:
-        lines += _score_lines(summary)
+        lines += (_score_lines if summary["classes"] else evaluate_numbers.error_lines)(summary)
     if "state_changes" in summary:
         lines.append(("changes of state", f"{summary['state_changes']:,}"))
     return "\n".join(f"{title:<29} {value}" for title, value in lines)

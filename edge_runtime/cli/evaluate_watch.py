@@ -26,7 +26,7 @@ from edge_runtime.core.suspects import suspects_of
 from edge_runtime.datafiles.cells import as_text
 from edge_runtime.datafiles.output import csv_writer, time_cell
 from edge_runtime.datafiles.progress import progress
-from edge_runtime.harness.report.page import fill_template, percent
+from edge_runtime.harness.report.page import percent
 from edge_runtime.harness.watching import WatchEvaluation
 from edge_runtime.sensing.sensor_model.model import SensorModel
 from edge_runtime.store.folder import StateFolder
@@ -96,15 +96,7 @@ def run(
             write(sample, assessment)
     result = evaluation.summary() | extra()
     lines = alarm_lines(result)
-    if args.report:
-        title = ", ".join(file.name for file in args.files) or "simulated sensors"
-        is_json = args.report.suffix.lower() == ".json"
-        text = (
-            json.dumps(result)
-            if is_json
-            else fill_template("watch.html", report=result, title=title, lines=lines)
-        )
-        args.report.write_text(text, encoding="utf-8", errors="replace")
+    fault_options.write_plain_report(args, result, "What a watch model makes of faults", lines)
     lines += fault_options.catch_lines(result) if result["warm_up"] == 1 else []
     print(json.dumps(result) if args.json else fault_options.aligned(lines))
     return 0

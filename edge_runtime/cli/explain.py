@@ -38,7 +38,9 @@ def run(args: argparse.Namespace) -> None:
             )
         )
         return
-    print(f"At {format_moment(stored.time)}, {stored.answer or 'no answer'} was served.")
-    print(f"Version {served.version} says {label}. Each sensor adds to that probability:")
+    answer = "no answer" if stored.answer is None else stored.answer
+    whole, style = ("that probability", "+7.1%") if model.spec.classes else ("that", "+10.4g")
+    print(f"At {format_moment(stored.time)}, {answer} was served.")
+    print(f"Version {served.version} says {label}. Each sensor adds to {whole}:")
     for name, fall in influence.items():
-        print(f"  {fall:+7.1%}  {name}")
+        print(f"  {fall:{style}}  {name}")

@@ -14,7 +14,7 @@ from edge_runtime.harness.evaluation import Evaluation
 from edge_runtime.harness.faults import Loss, Scenario, read_scenario
 from edge_runtime.harness.faults.reader import KINDS, MAX_FAULTS, parse_fault
 from edge_runtime.harness.faults.steps import Length
-from edge_runtime.harness.report.page import percent, points, render
+from edge_runtime.harness.report.page import fill_template, percent, points, render
 from edge_runtime.harness.report.study import Observer, Study
 from edge_runtime.sensing.wording import printable
 
@@ -84,6 +84,19 @@ def run_with_faults(
         args.report.write_text(text, encoding="utf-8", errors="replace")
     print(json.dumps(report) if args.json else _in_words(report, args.report))
     return 0 if report["passed"] else 1
+
+
+def write_plain_report(
+    args: argparse.Namespace, report: dict[str, Any], heading: str, lines: list[tuple[str, str]]
+) -> None:
+    """For the tasks that have no charts."""
+    if not args.report:
+        return
+    title = ", ".join(file.name for file in args.files) or "simulated sensors"
+    values = {"report": report, "title": title, "heading": heading, "lines": lines}
+    is_json = args.report.suffix.lower() == ".json"
+    text = json.dumps(report) if is_json else fill_template("plain.html", **values)
+    args.report.write_text(text, encoding="utf-8", errors="replace")
 
 
 def verdict_lines(report: dict[str, Any]) -> list[tuple[str, str]]:

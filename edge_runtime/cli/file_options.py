@@ -24,7 +24,7 @@ _MOST_LISTED = 40  # names on a line of the report; --json has them all
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the files").add_argument
-    add("--label", metavar="COLUMN", help="the column or entity that holds the class")
+    add("--label", metavar="COLUMN", help="the column or entity that holds the label")
     add("--labels", metavar="FILE", type=Path, help="a CSV file of from, to and label")
     add("--label-map", metavar="WORD=CLASS,...", action="append", help="translate labels")
     add("--columns", metavar="A,B", action="append", help="use only these as sensors")
@@ -66,7 +66,7 @@ def open_from(
         zone=zone,
         decimal=_MARKS.get(args.decimal),
         every=_every(args.every) if args.every else None,
-        watches=(model.spec.task if model else getattr(args, "task", None)) == "watch",
+        task=model.spec.task if model else getattr(args, "task", None) or "classify",
     )
     return open_file(paths, args.label, model=model, options=options, as_live=as_live)
 
@@ -83,7 +83,7 @@ def require_labels(history: DataFiles, args: argparse.Namespace) -> None:
     report = history.report()
     if not (report["label"] or args.labels or "recording" in report["files"].values()):
         raise InputError(
-            f"{history.name}: which column or entity holds the class? Name it with --label, "
+            f"{history.name}: which column or entity holds the label? Name it with --label, "
             "or add --labels with a file of from, to and label."
         )
 

@@ -7,13 +7,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from edge_runtime.cli import evaluate_watch, fault_options
+from edge_runtime.cli import evaluate_numbers, evaluate_watch, fault_options
 from edge_runtime.cli.broker_options import add_broker_options, broker_from
 from edge_runtime.cli.file_options import add_file_options, open_from, print_columns
 from edge_runtime.config.errors import InputError
@@ -23,12 +24,13 @@ from edge_runtime.config.settings import BrokerConfig, ModelConfig, SensorConfig
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.datafiles.recording import is_recording
 from edge_runtime.gateway.client import connected
+from edge_runtime.harness.evaluation import LearningEvaluation
 from edge_runtime.harness.faults import Message, Step
 from edge_runtime.harness.faults.virtual import steps_of
 from edge_runtime.harness.live.encoder import PayloadEncoder
 from edge_runtime.harness.live.player import Player
 from edge_runtime.harness.live.raw import encode_raw, raw_steps, raw_topics
-from edge_runtime.harness.live.tally import AlarmTally, Tally
+from edge_runtime.harness.live.tally import AlarmTally, NumberTally, Tally
 from edge_runtime.harness.report.page import percent
 from edge_runtime.harness.simulated import ROOM_CLASSES, ROOM_SENSORS, simulated_samples
 from edge_runtime.sensing.sensor_model.model import SensorModel
@@ -74,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
     model = pick_model(config, args.model) if config and not is_raw else None
     if args.report:
         return _report(args, _rows(args, model), model)
-    if args.min_accuracy is not None and (not model or _watches(model)):
+    if args.min_accuracy is not None and (not model or model.spec.task != "classify"):
         raise InputError("--min-accuracy needs a classifier to score: add --config or --report.")
     result = _publish(args, broker_from(args, config.broker if config else None), model, is_raw)
     print(json.dumps(result) if args.json else _in_words(result))
@@ -91,6 +93,10 @@ def _rows(args: argparse.Namespace, model: ModelConfig | None) -> Rows:
         named = [replace(sensor, topic=_topic(sensor.name)) for sensor in files.sensors]
         sensors = model.sensors if model else named
         return Rows(title, sensors, files.classes, lambda: islice(files.samples(), count), count)
+    if model and model.spec.task == "estimate":
+        raise InputError(
+            "simulated sensors have no reference values. Name a FILE, and its --label."
+        )
     sensors, classes = (
         (model.sensors, model.spec.classes) if model else (ROOM_SENSORS, ROOM_CLASSES)
     )
@@ -111,6 +117,9 @@ def _watches(model: ModelConfig | None) -> bool:
 def _report(args: argparse.Namespace, rows: Rows, model: ModelConfig | None) -> int:
     if model and _watches(model):
         return evaluate_watch.run(args, model, SensorModel(model), rows.samples(), rows.length)
+    if model and model.spec.task == "estimate":
+        start = partial(LearningEvaluation, model.spec)
+        return evaluate_numbers.run_with_faults(args, start, rows.samples, rows.sensors)
     inputs = tuple(name for sensor in rows.sensors for name in sensor.inputs)
     spec = model.spec if model else ModelSpec(sensors=inputs, classes=rows.classes, seed=args.seed)
     return fault_options.run_with_faults(
@@ -139,7 +148,8 @@ def _publish(
         steps = _with_nulls(steps, names) if args.say_missing else steps
         encoder, count = PayloadEncoder(rows.sensors, model.trigger if model else ()), rows.length
         tally = Tally(rows.classes, every_row_counts=bool(model and model.trigger))
-        tally = AlarmTally() if _watches(model) else tally
+        if model and model.spec.task != "classify":
+            tally = AlarmTally() if _watches(model) else NumberTally()
     with connected(broker) as client, suppress(KeyboardInterrupt):  # Ctrl-C still gets its result
         encode = encoder.encode if encoder else encode_raw
         player = Player(client, encode, model, args.speed, tally.teach)
@@ -163,6 +173,8 @@ def _in_words(result: dict[str, Any]) -> str:
     lines = [("published", ", ".join(counts))]
     if "alarms" in result and result["rows_with_frame"]:
         lines += evaluate_watch.alarm_lines(result)
+    if "bias" in result:
+        lines += evaluate_numbers.error_lines(result)
     if result["accuracy"] is not None:
         lines += [
             ("rows with a frame", f"{result['rows_with_frame']:,}"),

@@ -73,13 +73,14 @@ def _read(
 
 
 def _lines(model: dict[str, Any], topics: dict[str, str]) -> list[str]:
+    state = "none yet" if model["state"] is None else model["state"]
     lines = [
-        f"model version {model['model_version']}, state: {model['state'] or 'none yet'}",
+        f"model version {model['model_version']}, state: {state}",
         f"labels: {model['labels_stored']} stored, {model['labels_learned']} learned",
     ]
     watches = model.get("task") == "watch"
     if watches:
-        lines = [f"watching, state: {model['state'] or 'none yet'}"]
+        lines = [f"watching, state: {state}"]
         lines += (
             [f"score {model['score']:.2f}; an alarm starts above 1"] if model.get("score") else []
         )
@@ -112,7 +113,13 @@ def _lines(model: dict[str, Any], topics: dict[str, str]) -> list[str]:
 
 def _quality_lines(quality: dict[str, Any]) -> list[str]:
     lines = [f"quality: {quality['verdict']}. {quality['explanation']}"]
-    if quality["labels"]:
+    if quality["labels"] and "error" in quality:
+        mean, last = quality["baselines"]["mean"], quality["baselines"]["last_label"]
+        lines.append(
+            f"  off by {quality['error']:g} on recent labels, {quality['labels']} in all "
+            f"(sensors alone {quality['sensors_alone']:g}, mean {mean:g}, last label {last:g})"
+        )
+    elif quality["labels"]:
         majority, last = quality["baselines"]["majority"], quality["baselines"]["last_label"]
         lines.append(
             f"  {quality['accuracy']:.1%} right on recent labels, {quality['labels']} in all "
@@ -121,7 +128,7 @@ def _quality_lines(quality: dict[str, Any]) -> list[str]:
         )
     return lines + [
         f"  {name}: caught {scores['recall']:.0%} of {scores['labels']}"
-        for name, scores in quality["classes"].items()
+        for name, scores in quality.get("classes", {}).items()
         if scores["labels"]
     ]
 

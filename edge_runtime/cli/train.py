@@ -110,14 +110,16 @@ def _rehearse(history: DataFiles, model: ModelConfig) -> dict[str, Any]:
             f"{history.name}: no labelled frame has a reading. Check each sensor's "
             "`column` or `topic`, `range` and `max_age`."
         )
-    by_class = {name: labels[name] for name in model.spec.classes}
+    by_class = {name: labels[name] for name in model.spec.classes} or labels.total()
     return {"frames": frames, "labelled_frames": by_class, "columns": report}
 
 
 def _text(result: dict[str, Any]) -> str:
     lines = []
     for key, value in result.items():
-        if key == "labelled_frames":
+        if key == "fit_error" and value is not None:
+            value = f"{value:.4g} on average, on the frames that it was taught. New data is harder."
+        if key == "labelled_frames" and isinstance(value, dict):
             value = ", ".join(f"{name} {count:,}" for name, count in value.items())
         if key == "warm_up":
             value = "complete" if value == 1 else f"{value:.0%} done; the gateway does the rest"

@@ -5,7 +5,7 @@ from collections import Counter
 
 from edge_runtime.config.durations import parse_duration, parse_size
 from edge_runtime.config.errors import suggest
-from edge_runtime.config.load_sensor import load_label_device, load_sensor, load_topic
+from edge_runtime.config.load_sensor import load_label_device, load_range, load_sensor, load_topic
 from edge_runtime.config.settings import (
     FEWEST_WARM_UP_FRAMES,
     MAX_CLASSES,
@@ -29,26 +29,37 @@ from edge_runtime.config.topics import has_wildcard
 
 DEFAULT_EVERY = 10.0
 SHORTEST_EVERY = 0.01
+LABEL_WINDOWS = {"estimate": 8 * 86_400.0}  # a lab takes days, and a meter is read weekly
 SMALLEST_DISK = 1_000_000
 _PAPER_KEYS = ("blocks", "dropout", "learning_rate", "copies", "recurrent")
-_CLASSIFY_KEYS = (
-    *("classes", "model", "preset", "seed", "favour_rare", "mask_suspects", "label_from"),
-    *("hold_time", *_PAPER_KEYS),
-)
+_NETWORK_KEYS = ("seed", "mask_suspects", "label_from")
+_TASK_KEYS = {
+    "classify": (
+        "classes",
+        "model",
+        "preset",
+        "favour_rare",
+        "hold_time",
+        *_PAPER_KEYS,
+        *_NETWORK_KEYS,
+    ),
+    "estimate": ("unit", "range", *_NETWORK_KEYS),
+    "watch": (),
+}
 _KEYS = (
     *("task", "sensors", "every", "trigger", "label_topic", "label_window", "debounce"),
-    *("max_disk", "renamed", "dropped", "warm_up", "sensitivity", *_CLASSIFY_KEYS),
+    *("max_disk", "renamed", "dropped", "warm_up", "sensitivity"),
 )
 
 
 def load_model(name: str, table: TomlTable) -> ModelConfig:
-    table.allow(_KEYS)
-    watches = table.choice("task", TASKS) == "watch"
-    for key in _CLASSIFY_KEYS if watches else ():
-        if key in table.values:
-            table.fail(
-                key, 'is about classes and labels, which task = "watch" has none of. Remove it.'
-            )
+    table.allow([*_KEYS, *_TASK_KEYS["classify"], *_TASK_KEYS["estimate"]])
+    task = table.choice("task", TASKS) or "classify"
+    for key in (key for key in table.values if key not in (*_KEYS, *_TASK_KEYS[task])):
+        other = next(name for name, keys in _TASK_KEYS.items() if key in keys)
+        table.fail(
+            key, f'is for task = "{other}", and this model\'s is "{task}". Change one of them.'
+        )
     sensors = _sensors(table)
     spec = _spec(table, sensors)
     trigger = table.texts("trigger") or ()
@@ -73,17 +84,16 @@ def load_model(name: str, table: TomlTable) -> ModelConfig:
         every=None if trigger else every or DEFAULT_EVERY,
         trigger=trigger,
         label_topic=label_topic,
-        label_from=load_label_device(table.table("label_from"), spec.classes)
-        if has_device
-        else None,
+        label_from=load_label_device(table.table("label_from"), spec) if has_device else None,
         hold_time=_hold_times(table.table("hold_time"), spec.classes),
         renamed=_renamed(table.table("renamed"), sensors, spec),
         **given(
             dropped=table.texts("dropped"),
-            label_window=table.duration("label_window"),
+            label_window=table.duration("label_window") or LABEL_WINDOWS.get(task),
             debounce=table.whole("debounce", 1, 100_000),
             max_disk=max_disk,
-            warm_up=table.parsed("warm_up", parse_warm_up) or (WATCH_WARM_UP if watches else None),
+            warm_up=table.parsed("warm_up", parse_warm_up)
+            or (WATCH_WARM_UP if task == "watch" else None),
             sensitivity=table.number("sensitivity", *SENSITIVITIES),
         ),
     )
@@ -146,13 +156,15 @@ def _spec(table: TomlTable, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
     spec = ModelSpec(
         sensors=tuple(name for sensor in sensors for name in sensor.inputs),
         base=tuple(name for sensor in sensors if sensor.base for name in sensor.inputs),
-        classes=WATCH_STATES if table.values.get("task") == "watch" else _classes(table),
+        classes=_classes(table),
         **given(
             task=table.choice("task", TASKS),
             model=table.choice("model", MODELS),
             preset=table.choice("preset", PRESETS),
             seed=table.whole("seed", 0, 2**31),
             favour_rare=table.flag("favour_rare"),
+            unit=table.text("unit"),
+            range=load_range(table),
             mask_suspects=table.flag("mask_suspects"),
             blocks=table.whole("blocks", 1, 64),
             dropout=table.number("dropout", 0, 0.95),
@@ -167,14 +179,16 @@ def _spec(table: TomlTable, sensors: tuple[SensorConfig, ...]) -> ModelSpec:
     if spec.favour_rare and spec.preset != "edge":
         table.fail("favour_rare", 'needs preset = "edge".')
     has_list = any(sensor.max_length for sensor in sensors)
-    if has_list and spec.task == "watch":
-        table.fail("sensors", "the places of a list are no sensors, so it cannot be watched.")
+    if has_list and spec.task != "classify":
+        table.fail("sensors", "only a classifier can take a list.")
     if has_list and (not spec.adapter.takes_lists or len(sensors) > 1):
         table.fail("sensors", 'a list must be the only sensor, and needs model = "hapnet-pu".')
     return spec
 
 
 def _classes(table: TomlTable) -> tuple[str, ...]:
+    if (task := table.values.get("task", "classify")) != "classify":
+        return WATCH_STATES if task == "watch" else ()
     table.require("classes", '["empty", "occupied"]')
     classes = table.texts("classes") or ()
     if not 2 <= len(classes) <= MAX_CLASSES:

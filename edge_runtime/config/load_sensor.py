@@ -4,6 +4,7 @@ from typing import Any
 
 from edge_runtime.config.errors import suggest
 from edge_runtime.config.settings import FORMATS, MAX_INPUTS, LabelDevice, SensorConfig
+from edge_runtime.config.spec import LARGEST_LABEL, ModelSpec
 from edge_runtime.config.table import TomlTable, given
 from edge_runtime.config.topics import check_filter
 
@@ -28,16 +29,13 @@ def load_sensor(name: str, table: TomlTable) -> SensorConfig:
         table.fail("stand_in", "only a sensor that reads one number can have one.")
     if stand_in and not (name.isprintable() and set(name).isdisjoint("+#")):
         table.fail("stand_in", "the sensor's name goes into a topic. Rename it, without + or #.")
-    bounds = table.numbers("range")
-    if bounds is not None and not (len(bounds) == 2 and bounds[0] < bounds[1]):
-        table.fail("range", "must be the least and then the greatest value, like [-40, 80].")
     return SensorConfig(
         name=name,
         map=words,
         **_source(table),
         **given(
             missing_values=table.numbers("missing_values"),
-            range=bounds,
+            range=load_range(table),
             base=table.flag("base"),
             max_length=max_length,
             stand_in=stand_in,
@@ -45,7 +43,15 @@ def load_sensor(name: str, table: TomlTable) -> SensorConfig:
     )
 
 
-def load_label_device(table: TomlTable, classes: tuple[str, ...]) -> LabelDevice:
+def load_label_device(table: TomlTable, spec: ModelSpec) -> LabelDevice:
+    if not (classes := spec.classes):
+        table.allow([*(key for key in _SOURCE_KEYS if key != "map"), "hold", "missing_values"])
+        limits = given(
+            missing_values=table.numbers("missing_values"),
+            range=spec.range or (-LARGEST_LABEL, LARGEST_LABEL),
+        )
+        sensor = SensorConfig(name="label_from", **limits, **_source(table))
+        return LabelDevice(sensor=sensor, hold=bool(table.flag("hold")))
     table.allow([*_SOURCE_KEYS, "hold"])
     words = _word_map(table) or {name.casefold(): name for name in classes}
     for name in words.values():
@@ -53,6 +59,13 @@ def load_label_device(table: TomlTable, classes: tuple[str, ...]) -> LabelDevice
             table.fail("map", f"{name!r} is not one of the classes. {suggest(name, classes)}")
     sensor = SensorConfig(name="label_from", map=words, **_source(table))
     return LabelDevice(sensor=sensor, hold=bool(table.flag("hold")))
+
+
+def load_range(table: TomlTable) -> tuple[float, ...] | None:
+    bounds = table.numbers("range")
+    if bounds is not None and not (len(bounds) == 2 and bounds[0] < bounds[1]):
+        table.fail("range", "must be the least and then the greatest value, like [-40, 80].")
+    return bounds
 
 
 def load_topic(table: TomlTable, key: str) -> str | None:

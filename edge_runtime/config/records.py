@@ -7,7 +7,7 @@ Shapes use n for a model's inputs, k for its outputs, h for history channels and
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -150,3 +150,8 @@ class Sample(NamedTuple):
 
 def stack(frames: Sequence[Inputs]) -> Inputs:
     return Inputs(*(np.array(parts, np.float32) for parts in zip(*frames, strict=True)))
+
+
+def as_reading(number: SupportsFloat) -> float:
+    """Without the digits that a float32 only seems to have."""
+    return float(f"{float(number):.7g}")

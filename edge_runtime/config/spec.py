@@ -5,8 +5,9 @@ from typing import Any
 
 from edge_runtime.config.adapters import ADAPTERS, InputAdapter
 
-TASKS = ("classify", "watch")
+TASKS = ("classify", "estimate", "watch")
 WATCH_STATES = ("learning", "normal", "alarm")  # a watch model's classes
+LARGEST_LABEL = 1e15  # of a number; its square still fits a float32
 MODELS = tuple(ADAPTERS)
 PRESETS = ("edge", "paper")
 RECURRENT_CELLS = ("lstm", "gru")
@@ -24,6 +25,8 @@ class ModelSpec:
     seed: int = 0
     favour_rare: bool = False
     mask_suspects: bool = True
+    unit: str = ""  # of a number that is estimated...
+    range: tuple[float, ...] = ()  # ...and the least and the greatest that it can be, if known
     # The paper preset's settings, at the paper's values.
     blocks: int = 6
     dropout: float = 0.15
@@ -52,4 +55,5 @@ class ModelSpec:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ModelSpec":
         names = {key: tuple(fields[key]) for key in ("sensors", "classes", "base")}
+        names["range"] = tuple(fields.get("range", ()))
         return cls(**{**fields, **names})

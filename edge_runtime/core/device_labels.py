@@ -7,7 +7,7 @@ once the connection proves to have been up, so those labels wait for `release`.
 from collections import deque
 
 from edge_runtime.config.errors import LabelRefused
-from edge_runtime.config.records import Label
+from edge_runtime.config.records import Label, Target
 from edge_runtime.config.settings import LabelDevice
 from edge_runtime.sensing.sensor import Sensor
 
@@ -19,11 +19,13 @@ class DeviceLabels:
         self._messages = 0
         self._waiting: deque[tuple[float, Label]] = deque()
 
-    def label(self, frame_id: int, now: float) -> tuple[bool, str | None]:
+    def label(self, frame_id: int, now: float) -> tuple[bool, Target | None]:
         """Label a new frame. Whether the device has just spoken, which proves the connection."""
-        spoke, value, target = self._has_spoken(), self.sensor.fresh(now), None
+        spoke, value = self._has_spoken(), self.sensor.fresh(now)
+        target: Target | None = None
         if (spoke or self._holds) and isinstance(value, float | int):
-            target = self.sensor.config.categories[int(value)]
+            classes = self.sensor.config.categories
+            target = classes[int(value)] if classes else float(value)
             self._waiting.append((now, Label(target, id=frame_id, corrects=False)))
         return spoke, target
 

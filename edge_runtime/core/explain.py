@@ -21,14 +21,13 @@ def masked(inputs: Inputs, hidden: NDArray[np.bool_]) -> Inputs:
 def explain(
     model: ServedModel, config: ModelConfig, inputs: Inputs
 ) -> tuple[Target | None, dict[str, float]]:
-    """The answer, and how far the confidence in it falls without each sensor, most first."""
+    """The answer, and what each sensor adds to it or to the confidence in it, most first."""
     sensors, task = config.sensors, task_for(config.spec)
     owner = np.repeat(np.arange(len(sensors)), [len(sensor.inputs) for sensor in sensors])
     hidden = np.arange(-1, len(sensors))[:, None] == owner  # the first row hides nothing
     outputs = model.predict_batch(masked(inputs, hidden))
     if (answer := task.answer(outputs[0])) is None:
         return None, {}
-    whole, *without = (task.confidence(output, answer) for output in outputs)
-    falls = whole - np.array(without)
+    falls = [task.influence(outputs[0], without) for without in outputs[1:]]
     order = np.argsort(-np.abs(falls), kind="stable")
-    return answer, {sensors[at].name: round(float(falls[at]), 4) for at in order}
+    return answer, {sensors[at].name: falls[at] for at in order}

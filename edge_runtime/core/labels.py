@@ -10,7 +10,7 @@ from edge_runtime.config.times import parse_moment
 from edge_runtime.tasks.task import Task
 
 MAX_LABEL_BYTES = 65536  # room for a whole prediction, sent back with its label changed
-FORMS = 'Send a class name, {"id", "label"}, {"time", "label"} or {"from", "to", "label"}.'
+FORMS = 'Send the label alone, {"id", "label"}, {"time", "label"} or {"from", "to", "label"}.'
 
 
 def parse_label(payload: bytes, task: Task, retained: bool = False) -> Label:

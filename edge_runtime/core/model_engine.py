@@ -166,6 +166,7 @@ class ModelEngine(RowEngine):
     def save(self, now: float = 0.0) -> dict[str, Any]:
         """Plain data. `history` and `gaps` are by input."""
         return {
+            "task": self.spec.task,
             "next_id": self.next_id,
             "step": self._step,
             "is_unknown": self.state.is_unknown,
@@ -182,8 +183,9 @@ class ModelEngine(RowEngine):
     def restore(self, saved: dict[str, Any]) -> None:
         """Sensors may have come and gone since `save`."""
         self.state.is_unknown = bool(saved.get("is_unknown"))
-        self._step, self._saved_state = int(saved.get("step", 0)), saved.get("state", {})
-        if "recent_label" in saved:
+        self._step = int(saved.get("step", 0))
+        if "recent_label" in saved and saved.get("task", "classify") == self.spec.task:
+            self._saved_state = saved.get("state", {})
             self.recent_label.restore(saved["recent_label"])
         gaps, history = saved.get("gaps", {}), saved.get("history", {})
         for sensor in self.sensors:

@@ -16,7 +16,7 @@ import numpy as np
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.records import Arrays
 from edge_runtime.config.spec import ModelSpec
-from edge_runtime.core.network import UNFAMILIAR, VALUES, describe_graph
+from edge_runtime.core.network import UNFAMILIAR, describe_graph
 from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.tasks import task_for
 
@@ -47,7 +47,7 @@ def read_metadata(content: bytes) -> tuple[ModelSpec, dict[str, str]]:
         expected = {
             "readings": [spec.adapter.length(count)],
             "history": [count, len(CHANNELS)],
-            VALUES: [task_for(spec).outputs],
+            task_for(spec).output_name: [task_for(spec).outputs],
         }
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"This ONNX model was not exported by edge-runtime. {REMEDY}") from error

@@ -12,7 +12,7 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.tasks import task_for
 
-OUTPUTS = VALUES, UNFAMILIAR = "probabilities", "unfamiliar"
+UNFAMILIAR = "unfamiliar"
 FATAL_ONLY = 4  # onnxruntime's failures arrive as exceptions; it need not print them as well
 
 
@@ -32,10 +32,13 @@ class Network:
         self._arrange = spec.adapter.arrange
         self._weights = {name: np.array(array, order="C") for name, array in weights.items()}
         self._weights_lock = threading.Lock()
-        count, outputs = len(spec.sensors), task_for(spec).outputs
+        count, task = len(spec.sensors), task_for(spec)
         shapes = [(1, count), (1, count, len(CHANNELS))]
         buffers = Inputs(*(np.full(shape, np.nan, np.float32) for shape in shapes))
-        results = {VALUES: np.empty((1, outputs), np.float32), UNFAMILIAR: np.zeros((1, 1), "f")}
+        results = {
+            task.output_name: np.empty((1, task.outputs), np.float32),
+            UNFAMILIAR: np.zeros((1, 1), "f"),
+        }
         self._readings, self._history = (buffer[0] for buffer in buffers)
         self._values, self._unfamiliar = (result[0] for result in results.values())
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from edge_runtime.config.errors import InputError
-from edge_runtime.config.records import Estimate, Floats, Frame
+from edge_runtime.config.records import Estimate, Floats, Frame, as_reading
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.core.model_file import read_metadata, unpack_arrays
@@ -22,8 +22,8 @@ from edge_runtime.core.suspects import suspects_of
 from edge_runtime.sensing.frames import row_snapshot
 
 
-class Classifier(ABC):
-    """The four ways to ask, which `Predictor` and `Learner` share.
+class RowModel(ABC):
+    """The ways to ask, which `Predictor` and `Learner` share.
 
     Rows are frames in time order, `every` seconds apart. As in the gateway, there is no answer
     before two classes have been taught, or from hapnet when every sensor is missing.
@@ -66,11 +66,12 @@ class Classifier(ABC):
         """The order of an array's probabilities."""
 
     def predict(self, row: Row) -> Any:
-        """The likeliest class, or None when there is no answer."""
+        """The likeliest class or the estimated number, or None when there is no answer."""
         return self.predict_many([row])[0]
 
     def predict_proba(self, row: Row) -> dict[Any, float]:
         """Each class's probability, or an empty dict when there is no answer."""
+        self._require("classify", "predict_proba")
         answer = self._answers([row])[0]
         return {} if answer is None else dict(zip(self.classes, answer.tolist(), strict=True))
 
@@ -78,12 +79,33 @@ class Classifier(ABC):
         """`predict` for consecutive rows."""
         classes = self.classes
         answers = self._answers(each_row(rows))
+        if self._engine.spec.task == "estimate":
+            return [None if answer is None else as_reading(answer[0]) for answer in answers]
         return [None if answer is None else classes[answer.argmax()] for answer in answers]
 
     def predict_proba_many(self, rows: Iterable[Row]) -> Floats:
         """Probabilities [rows, classes] for consecutive rows, with NaN for no answer."""
+        self._require("classify", "predict_proba_many")
+        return self._table(rows)
+
+    def predict_range(self, row: Row) -> Estimate | None:
+        """The estimated number with its 90% range, or None when there is no answer."""
+        self._require("estimate", "predict_range")
+        answer = self._answers([row])[0]
+        return None if answer is None else Estimate(*map(as_reading, answer))
+
+    def predict_range_many(self, rows: Iterable[Row]) -> Floats:
+        """The value, low and high [rows, 3] for consecutive rows, with NaN for no answer."""
+        self._require("estimate", "predict_range_many")
+        return self._table(rows)
+
+    def _require(self, task: str, method: str) -> None:
+        if (own := self._engine.spec.task) != task:
+            raise InputError(f"{method} is for task {task!r}, and this model's is {own!r}.")
+
+    def _table(self, rows: Iterable[Row]) -> Floats:
         answers = self._answers(each_row(rows))
-        table = np.full((len(answers), len(self.classes)), np.nan, np.float32)
+        table = np.full((len(answers), self._engine.task.outputs), np.nan, np.float32)
         for at, answer in enumerate(answers):
             if answer is not None:
                 table[at] = answer
@@ -105,7 +127,7 @@ class Classifier(ABC):
         return self._engine.frame(row_snapshot(readings, time, self.every))
 
 
-class Predictor(Classifier):
+class Predictor(RowModel):
     """Serves an exported file. Each row that it is asked about is the next frame of one stream."""
 
     def __init__(self, path: str | PathLike[str], *, every: float | None = None) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from edge_runtime.config.records import (
     Assessment,
+    Floats,
     Frame,
     Inputs,
     LabelledGroups,
@@ -65,7 +66,7 @@ class RowEngine:
     def frame(self, snapshot: Snapshot) -> Frame:
         assessment = self._assess(snapshot)
         history = self._history.copy() if snapshot.for_label else self._history
-        inputs = Inputs(snapshot.readings, history.advance(snapshot))
+        inputs = Inputs(snapshot.readings, self._advance(history, snapshot))
         frame = Frame(self.next_id, snapshot.time, inputs, self._step, assessment)
         self.next_id += 1
         self._step += not snapshot.for_label
@@ -129,7 +130,9 @@ class RowEngine:
         if not (lying and self._masks_suspects):
             return frame.inputs
         readings, history = (part.copy() for part in frame.inputs)
-        readings[lying] = history[lying] = np.nan
+        readings[lying] = np.nan
+        if not self.task.fills_gaps:
+            history[lying] = np.nan
         return frame.inputs if np.isnan(readings).all() else Inputs(readings, history)
 
     def _assess(self, snapshot: Snapshot) -> Assessment:
@@ -137,8 +140,18 @@ class RowEngine:
             return self.assessment
         assessment = self.sensor_model.step(snapshot, self._labelled_groups)
         for at in self.sensor_model.take_recovered():  # its recent past is its lie
-            self._history.forget(at)
+            self._history.forget(at) if not self.task.fills_gaps else None
         return assessment
+
+    def _advance(self, history: History, snapshot: Snapshot) -> Floats:
+        if not (self.task.fills_gaps and self.sensor_model):
+            return history.advance(snapshot)
+        is_gap = np.isnan(snapshot.readings)
+        is_gap[list(self.assessment.lying) if self._masks_suspects else []] = True
+        if not is_gap.any():
+            return history.advance(snapshot)
+        values, known = self.sensor_model.fills()
+        return history.advance_with_estimates(snapshot, np.where(is_gap, values, np.nan), known)
 
     def _labelled_groups(self) -> LabelledGroups | None:
         return self.model.labelled_groups if self.model else NO_LABELS

@@ -32,13 +32,13 @@ class SteadyState:
             self.is_unknown &= not self.tracker.is_settled
         elif self._unanswered_since is None:
             self._unanswered_since = now
-        return changed and before is not None
+        return changed and before is not None and self.tracker.has_events
 
     def follow(self, label: Target, sensors_answer: Target, inputs: Inputs, now: float) -> bool:
         """Take a label for the present. True for a change that is an event."""
         before, self.is_unknown = self.tracker.state, False
         self.tracker.follow(label, sensors_answer, inputs, now)
-        return before not in (None, label)
+        return before not in (None, label) and self.tracker.has_events
 
     def advance(self, now: float, has_evidence: bool, may_answer: bool) -> None:
         if has_evidence or self._evidence_at is None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from edge_runtime.config.records import Assessment, Estimate
+from edge_runtime.config.records import Assessment, Estimate, as_reading
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.sensing.wording import printable
 
@@ -32,7 +32,7 @@ def named_estimates(config: ModelConfig, estimates: Mapping[int, Estimate]) -> d
     """To the digits that a reading has."""
     return {
         config.spec.sensors[at]: {
-            key: float(f"{number:.7g}") for key, number in zip(Estimate._fields, each, strict=True)
+            key: as_reading(number) for key, number in zip(Estimate._fields, each, strict=True)
         }
         for at, each in estimates.items()
     }

@@ -49,7 +49,7 @@ class Classes:
             if len(self._names) > MAX_CLASSES:
                 raise InputError(
                     f"{place} has more than {MAX_CLASSES} different labels, the limit. "
-                    "The label must be a class, not a measurement: name another column."
+                    "For a measurement, use the task `estimate`; or name another column."
                 )
 
     def find(self, spelling: str) -> str | None:

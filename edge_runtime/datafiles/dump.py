@@ -53,7 +53,10 @@ def _recorder(model: ModelConfig) -> Callable[[StoredFrame, str], tuple[object, 
     def record(frame: StoredFrame, label: str) -> tuple[object, ...]:
         cells = _sensor_cells(model.sensors, frame.inputs_for(layout).readings)
         answer = "" if frame.answer is None else str(frame.answer)
-        cells += as_text(answer), f"{frame.confidence:.4f}" if frame.confidence else ""
+        cells += (
+            as_text(answer),
+            f"{frame.confidence:.4f}" if frame.confidence and layout.classes else "",
+        )
         frame_id = None if frame.origin == FILE else frame.id
         return frame_id, frame.time, frame.step, orjson.dumps(cells), label
 

@@ -18,4 +18,4 @@ class FileOptions:
     zone: tzinfo | None = None  # of times that state none; by default this machine's
     decimal: str | None = None  # "." or ","
     every: float | None = None  # seconds between frames
-    watches: bool = False  # a label then only says whether a row is faulty, in any words
+    task: str = "classify"  # for "watch", a label only says whether a row is faulty, in any words

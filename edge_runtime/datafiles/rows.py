@@ -22,7 +22,7 @@ def row_samples(
     spreaders = [_spreader(sensor) for sensor in sensors]
     time, seconds, is_first = -1.0, every or 1.0, True
     for source in sources:
-        sheet, class_of = source.sheet, source.class_of
+        sheet = source.sheet
         plan, is_timed = source.plan(sheet.names), bool(sheet.layout.time)
         sheet.clock.rewind()
         id_at = (
@@ -51,7 +51,7 @@ def row_samples(
             snapshot = row_snapshot(np.array(values, np.float32), max(time, 0.0), seconds)
             if every and seconds > every:
                 snapshot = snapshot._replace(ticks=round(seconds / every))
-            label = None if plan.label is None else class_of.get(cells[plan.label])
+            label = None if plan.label is None else source.label_of(cells[plan.label], line)
             frame_id = None if id_at is None else _frame_id(cells[id_at])
             yield Sample(snapshot, label, label, 1.0, source.digest, frame_id)
 

@@ -18,6 +18,7 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.datafiles.classes import Classes
 from edge_runtime.datafiles.layout import DUMP, WIDE
 from edge_runtime.datafiles.names import find_name
+from edge_runtime.datafiles.numbers import NumberLabels
 from edge_runtime.datafiles.options import FileOptions
 from edge_runtime.datafiles.playback import Feed, Playback, timer_step
 from edge_runtime.datafiles.recorded_labels import RecordedLabels
@@ -215,7 +216,9 @@ def _label_names(label: str | None, model: ModelConfig | None, options: FileOpti
         return [label]
     device = model.label_from.sensor if model and model.label_from else None
     names = [device.column or device.field] if device else []
-    return [name for name in (*names, *USUAL_LABELS, *FAULT_LABELS * options.watches) if name]
+    return [
+        name for name in (*names, *USUAL_LABELS, *FAULT_LABELS * (options.task == "watch")) if name
+    ]
 
 
 def _label_columns(sheets: list[Sheet], names: list[str], asked: str | None) -> dict[Sheet, str]:
@@ -234,10 +237,13 @@ def _label_columns(sheets: list[Sheet], names: list[str], asked: str | None) -> 
 
 def _read_classes(
     labels: dict[Sheet, str], model: ModelConfig | None, options: FileOptions
-) -> Classes:
+) -> Classes | NumberLabels:
+    if options.task == "estimate":
+        codes = model.label_from.sensor.missing_values if model and model.label_from else ()
+        return NumberLabels(model.spec.range if model else (), (*codes, *options.missing_values))
     words = model.label_from.sensor.map if model and model.label_from else {}
     classes = Classes(
-        model.spec.classes if model and not options.watches else None,
+        model.spec.classes if model and options.task != "watch" else None,
         {**words, **options.label_map},
     )
     for sheet, name in labels.items():

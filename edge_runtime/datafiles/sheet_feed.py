@@ -84,7 +84,7 @@ class SheetFeed:
         source, sensors = self.source, playback.model.builder.sensors
         plan, triggers = source.plan(names), playback.model.triggers
         layout = source.sheet.layout
-        holds_label = layout.main is not None and layout.label is None
+        holds_label = layout.main is not None and layout.label is None and source.has_classes
 
         def apply(time: float, row: tuple[int, Sequence[str]]) -> None:
             line, cells = row
@@ -97,10 +97,10 @@ class SheetFeed:
                     if type(reading) is Rejected:
                         source.reject(names[cell], line, reading)
             if plan.label is not None:
-                label = source.class_of.get(cells[plan.label])
+                label = source.label_of(cells[plan.label], line)
                 if holds_label:
                     playback.held_label = label
-                elif label:
+                elif label is not None:
                     playback.next_label, playback.is_triggered = label, True
 
         return apply

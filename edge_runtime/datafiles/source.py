@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from edge_runtime.config.records import Reading, Rejected
+from edge_runtime.config.records import Reading, Rejected, Target
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.datafiles.cells import fold, from_text
 from edge_runtime.datafiles.classes import Classes
-from edge_runtime.datafiles.column import settle_decimals
+from edge_runtime.datafiles.column import Column, settle_decimals
+from edge_runtime.datafiles.numbers import NumberLabels
 from edge_runtime.datafiles.sheet import SeriesNames, Sheet
 from edge_runtime.sensing.decoder import text_reader
 
@@ -37,7 +38,7 @@ class Source:
         sensors: Sequence[SensorConfig],
         series: dict[int, str],
         label: str | None,
-        classes: Classes,
+        classes: Classes | NumberLabels,
         decimal: str | None,
     ) -> None:
         self.sheet = sheet
@@ -46,9 +47,17 @@ class Source:
         self._sensors, self._series = sensors, series
         self._plans: dict[SeriesNames, Plan] = {}
         numbers = [sheet.columns[name] for at, name in series.items() if self._is_number(at)]
+        numbers += [sheet.columns[label]] if label and isinstance(classes, NumberLabels) else []
         settle_decimals(sheet.path, sheet.table.separator, sheet.columns.values(), numbers, decimal)
-        spellings = sheet.columns[label].spellings if label else None
-        self.class_of = {spelling: classes.find(spelling) for spelling in spellings or ()}
+        self.has_classes = isinstance(classes, Classes)  # one lasts; a number is of its moment
+        self._read_label = self._label_reader(classes)
+
+    def label_of(self, cell: str, line: int) -> Target | None:
+        label = self._read_label(cell)
+        if isinstance(label, Rejected):
+            self.reject(self.label or "", line, label)
+            return None
+        return label
 
     @cached_property
     def digest(self) -> str:
@@ -66,6 +75,15 @@ class Source:
     def reject(self, name: str, line: int, why: Rejected) -> None:
         count, first = self.rejected.get(name, (0, f"line {line}: {why.reason}"))
         self.rejected[name] = count + 1, first
+
+    def _label_reader(
+        self, classes: Classes | NumberLabels
+    ) -> Callable[[str], Target | Rejected | None]:
+        column = self.sheet.columns[self.label] if self.label else Column("")
+        if isinstance(classes, Classes):
+            return {spelling: classes.find(spelling) for spelling in column.spellings or ()}.get
+        clean = column.cleaner() or str
+        return lambda cell: classes.read(clean(cell))
 
     def _is_number(self, at: int) -> bool:
         return not (self._sensors[at].map or self._sensors[at].max_length)

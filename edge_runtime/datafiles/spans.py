@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge_runtime.config.errors import InputError
-from edge_runtime.config.records import Sample
+from edge_runtime.config.records import Sample, Target
 from edge_runtime.core.join import range_weight
 from edge_runtime.datafiles.cells import DATE, loose
 from edge_runtime.datafiles.classes import Classes
 from edge_runtime.datafiles.clock import Clock
+from edge_runtime.datafiles.numbers import NumberLabels
 from edge_runtime.datafiles.options import FileOptions
 from edge_runtime.datafiles.table import CsvTable
 
@@ -21,14 +22,14 @@ _DAY = 86_400.0
 _COLUMNS = (
     ("from", "start", "begin", "starttime", "since"),
     ("to", "end", "stop", "endtime", "until"),
-    ("label", "class", "state", "activity"),
+    ("label", "class", "state", "activity", "value"),
 )
 
 
 class Span(NamedTuple):
     start: float
     end: float
-    label: str
+    label: Target
 
 
 class Spans:
@@ -52,7 +53,7 @@ class Spans:
         return at if at >= 0 and time <= self.spans[at].end else None
 
 
-def read_spans(path: Path, options: FileOptions, classes: Classes) -> Spans:
+def read_spans(path: Path, options: FileOptions, classes: Classes | NumberLabels) -> Spans:
     table = CsvTable(path, [name for names in _COLUMNS for name in names])
     columns = _find_columns(table)
     filled = ((line, cells) for line, cells in table.rows() if any(cells))
@@ -69,7 +70,7 @@ def read_spans(path: Path, options: FileOptions, classes: Classes) -> Spans:
         start, end = clock.read(start_text, line), clock.read(end_text, line)
         if end + (_DAY - 0.001) * _is_day(end_text) < start:
             raise InputError(f"{path}, line {line}: `to` is before `from`. Swap or correct them.")
-        if label := classes.find(spelling):
+        if (label := classes.find(spelling)) is not None:
             found.append((Span(start, end, label), _is_day(end_text), line))
     return Spans(_without_overlaps(path, sorted(found)))
 

@@ -21,22 +21,30 @@ def config_text(
     model: str,
     broker: Mapping[str, object],
     classes: Sequence[str] = (),
-    watches: bool = False,
+    task: str = "classify",
 ) -> str:
     device = proposal.label_from
-    if watches:
+    if task == "watch":
         ready, belongs = "It is", "have nothing to do with the rest: each can raise an alarm"
-        task = [
+        settings = [
             'task = "watch"',
             f"# It learns what is normal for a day. Alarms come on edge/{model}/alarm.",
             f"# If an alarm is about nothing, publish normal to edge/{model}/label.",
+        ]
+    elif task == "estimate":
+        ready, belongs = "It is", "have nothing to do with your number: it will learn sooner"
+        settings = [
+            'task = "estimate"',
+            '# unit = "mg/m3"',
+            f"# Teach it by publishing a number to edge/{model}/label.",
+            f"# It answers on edge/{model}/prediction.",
         ]
     else:
         ready, belongs = (
             "Name the classes, and it is",
             "have nothing to do with your classes: it will learn sooner",
         )
-        task = [
+        settings = [
             '# The situations to tell apart, like ["empty", "occupied"].',
             '# For alarms without any labels, write task = "watch" in place of the next line.',
             f"classes = {toml(classes or (device.categories if device else ()))}",
@@ -51,7 +59,7 @@ def config_text(
         *(f"{key} = {toml(value)}" for key, value in broker.items()),
         "",
         f"[models.{_key(model)}]",
-        *task,
+        *settings,
         f'every = "{_every(proposal)}s"  # how often to predict',
         *(_label_lines(device) if device else ()),
         "",
@@ -129,6 +137,9 @@ def toml(value: object) -> str:
 
 
 def _label_lines(device: SensorConfig) -> list[str]:
+    if not device.map:
+        remark = "# Each number from this device labels the next frame."
+        return [remark, f"label_from = {toml(sensor_settings(device))}"]
     settings = sensor_settings(device) | {"map": device.map, "hold": True}
     if device.max_age:
         settings["max_age"] = format_duration(device.max_age)

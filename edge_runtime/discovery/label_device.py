@@ -13,22 +13,28 @@ SAME_DEVICE = "on the device that gives the labels"
 LONGEST_HOLD = 6 * 3600.0
 
 
-def take_labels_from(proposal: Proposal, wanted: str, classes: Sequence[str]) -> Proposal:
-    """`wanted` is TOPIC, TOPIC:FIELD or a proposed sensor's name."""
-    source = _find(proposal, wanted)
+def take_labels_from(proposal: Proposal, wanted: str, classes: Sequence[str] | None) -> Proposal:
+    """`wanted` is TOPIC, TOPIC:FIELD or a sensor's name. For a number, `classes` is None."""
+    source = _find(proposal, wanted, classes is None)
     device = device_of(source.sensor)
     candidates = [
         replace(other, left_out=SAME_DEVICE) if device_of(other.sensor) == device else other
         for other in proposal.candidates
     ]
-    sensor = replace(source.sensor, map=_class_map(source.sensor, classes), missing_values=())
+    sensor = source.sensor
+    if classes is not None:
+        sensor = replace(sensor, map=_class_map(sensor, classes), missing_values=())
     if sensor.on_change and not has_own_availability(sensor.availability):
         sensor = replace(sensor, max_age=LONGEST_HOLD)
     return replace(proposal, candidates=candidates, label_from=sensor)
 
 
-def _find(proposal: Proposal, wanted: str) -> Candidate:
-    states = [found for found in proposal.candidates if _has_states(found)]
+def _find(proposal: Proposal, wanted: str, is_number: bool) -> Candidate:
+    states = [
+        found
+        for found in proposal.candidates
+        if (not found.sensor.map if is_number else _has_states(found))
+    ]
     # Topics and fields may both hold colons, so the text is compared, not split.
     fits = [c for c in states if wanted in (_address(c), c.sensor.topic, c.sensor.name)]
     fits = [found for found in fits if not found.left_out] or fits
@@ -39,8 +45,8 @@ def _find(proposal: Proposal, wanted: str) -> Candidate:
         raise InputError(f"--label-from {wanted!r} fits several readings. Give one of: {names}.")
     advice = suggest(wanted, map(_address, states)) if states else ""
     raise InputError(
-        f"--label-from: heard no switch or word at {wanted!r}. Make the device report while "
-        f"this listens. {advice}"
+        f"--label-from: heard no {'number' if is_number else 'switch or word'} at {wanted!r}. "
+        f"Make the device report while this listens. {advice}"
     )
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import orjson
 
+from edge_runtime.config.records import as_reading
 from edge_runtime.core.suspects import by_sensor, suspects_in_words, suspects_of
 from edge_runtime.gateway.app import Gateway
 from edge_runtime.gateway.home_assistant_entities import (
@@ -143,6 +144,14 @@ class Device:
             "details": suspects_in_words(config, assessment),
             "failing": [],
         }
+        if config.spec.task == "estimate":
+            is_new = engine.state.value != self._sent.get("state") or not self._sent.get("range")
+            ends = (
+                dict(zip(("low", "high"), map(as_reading, output[1:]), strict=True))
+                if output is not None
+                else {}
+            )
+            readings["range"] = ends if is_new else self._sent["range"]
         for key, sensor in zip(self._health_keys, engine.sensors, strict=True):
             word = health(sensor, now, lies.get(sensor.config.name))
             readings[key] = word = "ok" if word == "late" else word  # it comes and goes too often

@@ -11,6 +11,7 @@ from typing import Any
 
 from edge_runtime import __version__
 from edge_runtime.config.settings import ModelConfig
+from edge_runtime.config.spec import LARGEST_LABEL
 from edge_runtime.core.steady_state import UNKNOWN
 
 READINGS_LEAF = "home_assistant"
@@ -55,8 +56,9 @@ def discovery_messages(
     own = [{"topic": availability_topic}, {"topic": model.topic(AVAILABILITY_LEAF)}]
     with_state: dict[str, Any] = {"availability": own, "availability_mode": "all"}
     with_gateway = {"availability_topic": availability_topic}
-    watches = model.spec.task == "watch"
-    answers = _watch(model) if watches else [_prediction(model), _confidence(model)]
+    answers = {"classify": _classify, "estimate": _estimate, "watch": _watch}[model.spec.task](
+        model
+    )
     entities = [
         *((each, with_state) for each in [*answers, *_buttons(model)]),
         *((each, with_gateway) for each in [*_health(model, sensors), *_suspects(model)]),
@@ -98,6 +100,38 @@ def _confidence(model: ModelConfig) -> Entity:
         "state_class": "measurement",
     }
     return "sensor", "confidence", settings
+
+
+def _classify(model: ModelConfig) -> Iterator[Entity]:
+    yield from (_prediction(model), _confidence(model))
+
+
+def _estimate(model: ModelConfig) -> Iterator[Entity]:
+    unit = {"unit_of_measurement": model.spec.unit} if model.spec.unit else {}
+    value = {
+        "name": "Value",
+        "icon": "mdi:chart-bell-curve",
+        "state_topic": model.topic("state"),
+        "qos": 1,
+        "value_template": "{{ 'None' if value == 'unknown' else value }}",
+        "state_class": "measurement",
+        "json_attributes_topic": model.topic(READINGS_LEAF),
+        "json_attributes_template": "{{ value_json.range | tojson }}",
+    }
+    yield "sensor", "value", value | unit
+    least, greatest = model.spec.range or (-LARGEST_LABEL, LARGEST_LABEL)
+    reference = {
+        "name": "Reference value",
+        "icon": "mdi:tag-outline",
+        "command_topic": model.label_topic,
+        "mode": "box",
+        "min": max(least, -LARGEST_LABEL),
+        "max": min(greatest, LARGEST_LABEL),
+        "step": 0.001,
+        "qos": 1,
+        "retain": False,
+    }
+    yield "number", "label", reference | unit
 
 
 def _watch(model: ModelConfig) -> Iterator[Entity]:

@@ -96,7 +96,7 @@ class DemoView:
         footer = Text.assemble(
             (f"over the last {self._window} answers\n\n", "dim"),
             f"room: {truth!s:<10}predicted: ",
-            (answer.label or "nothing yet, the learner is starting", verdict),
+            (str(answer.label or "nothing yet, the learner is starting"), verdict),
             f"\n{figures['seconds']:.0f}s, {figures['predictions']:,} predictions, "
             f"{figures['labels_learned']:,} labels learned, model version {answer.model_version}\n",
             (", ".join(self._lie(name, answer) for name in _liars(answer)), "magenta"),

@@ -48,7 +48,8 @@ class Evaluation(ABC):
             self.scores.teach(label)
 
     def summary(self) -> dict[str, Any]:
-        alone = self._sensors_scores.summary()["accuracy"]
+        own = self._sensors_scores.summary()
+        alone = own["accuracy" if self.engine.spec.classes else "mean_absolute_error"]
         return {**self.scores.summary(), "sensors_alone": alone, "unfamiliar": self._unfamiliar}
 
     @abstractmethod
@@ -95,7 +96,7 @@ class TrainedEvaluation(Evaluation):
         prediction = self.engine.predict(self.engine.frame(sample.snapshot))
         has_evidence = prediction.answer is not None
         changes = self.engine.settle(prediction, has_evidence, self._now)
-        self._events += sum(change.is_event for change in changes)
+        self._events += sum(change.is_event or not self.engine.spec.classes for change in changes)
         return prediction
 
     def _learn(self, prediction: Prediction, label: Target, weight: float) -> None:

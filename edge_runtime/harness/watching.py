@@ -7,9 +7,8 @@ from edge_runtime.config.records import Assessment, Sample
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.suspects import suspects_of
 from edge_runtime.harness.faults import Scenario
-from edge_runtime.harness.faults.reader import describe
 from edge_runtime.harness.faults.virtual import Receiver, steps_of
-from edge_runtime.harness.report.catches import WRONG_VALUES, Catches
+from edge_runtime.harness.report.catches import WRONG_VALUES, Catches, describe_run
 from edge_runtime.sensing.sensor_model.model import SensorModel
 from edge_runtime.tasks.watch.faults import is_fault
 from edge_runtime.tasks.watch.scores import AlarmScores
@@ -46,11 +45,7 @@ class WatchEvaluation:
             **self._scores.summary(),
             "suspects": dict(sorted(self._named.items(), key=lambda item: -item[1])),
             **self._catches.summary(),
-            "scenario": {
-                "seed": self._scenario.seed,
-                "faults": list(map(describe, self._scenario.faults)),
-            },
-            "rejected_payloads": sum(each.rejected for each in self._receiver.builder.sensors),
+            **describe_run(self._scenario, self._receiver),
         }
 
     def _assess(self, sample: Sample, is_struck: bool) -> Assessment:

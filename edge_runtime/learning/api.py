@@ -11,14 +11,14 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from edge_runtime.config.errors import InputError, suggest
+from edge_runtime.config.errors import InputError, LabelRefused, suggest
 from edge_runtime.config.load_model import load_model
-from edge_runtime.config.records import Examples, Floats, Frame, Inputs
+from edge_runtime.config.records import Examples, Floats, Frame, Inputs, Target
 from edge_runtime.config.settings import MAX_CLASSES, MAX_INPUTS, ModelConfig
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.config.table import TomlTable
 from edge_runtime.core.model_engine import ModelEngine
-from edge_runtime.core.predictor import Classifier, read_rows
+from edge_runtime.core.predictor import RowModel, read_rows
 from edge_runtime.core.rows import (
     Row,
     RowReader,
@@ -37,6 +37,7 @@ from edge_runtime.store.exchange import resume_metadata
 from edge_runtime.store.files import write_whole
 
 SETTINGS = (
+    *("task", "unit", "range"),
     *("model", "preset", "seed", "favour_rare", "mask_suspects"),
     *("blocks", "dropout", "learning_rate", "copies", "recurrent"),
 )
@@ -53,7 +54,7 @@ def _one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-class Learner(Classifier):
+class Learner(RowModel):
     """Learns from a stream of rows, and predicts through the same ONNX path as the gateway.
 
     `classes` and `sensors` are fixed when given, and otherwise grow with the data. `settings` are
@@ -84,11 +85,17 @@ class Learner(Classifier):
         self._model: OnlineModel | None = None
         self._engine = ModelEngine(ModelConfig.for_rows(_empty_spec(settings)))
         self._reader = RowReader(self._engine.spec, warn_of_unknown=False)
+        if labels and self._estimates:
+            raise InputError('task="estimate" has no classes.')
         self._grow(self._spec_for(names, labels), labels)
 
     @property
     def classes(self) -> tuple[Any, ...]:
         return tuple(self._labels.values())
+
+    @property
+    def _estimates(self) -> bool:
+        return self._engine.spec.task == "estimate"
 
     @_one_thread()
     def fit(self, rows: Iterable[Row], labels: Iterable[Hashable]) -> Self:
@@ -128,8 +135,9 @@ class Learner(Classifier):
     @_one_thread()
     def export(self, path: str | PathLike[str]) -> None:
         """Write one ONNX file, for `Predictor`, `edge-runtime import` or plain onnxruntime."""
-        if self._model is None or len(self._model.taught) < 2:
-            raise InputError("There is nothing to export yet. Teach two classes or more first.")
+        if self._model is None or self._engine.task.lack(self._model.taught):
+            wanted = "a number" if self._estimates else "two classes or more"
+            raise InputError(f"There is nothing to export yet. Teach {wanted} first.")
         self._flush()
         trainer = self._model.trainer
         metadata = resume_metadata(
@@ -158,12 +166,13 @@ class Learner(Classifier):
 
     def _admit(
         self, rows: list[Row], labels: list[Hashable]
-    ) -> tuple[Sequence[Floats], list[str | None]]:
+    ) -> tuple[Sequence[Floats], list[Target | None]]:
         """Read rows and labels and make room for their new names. Bad input changes nothing."""
-        names = [None if is_absent(label) else _class_name(label) for label in labels]
+        read = self._number if self._estimates else _class_name
+        names: list[Target | None] = [None if is_absent(label) else read(label) for label in labels]
         known = dict(self._labels)
         for name, label in zip(names, labels, strict=True):
-            if name is not None and name not in known:
+            if isinstance(name, str) and name not in known:
                 if self._fixed_classes:
                     raise InputError(f"{label!r} is not one of the classes. {suggest(name, known)}")
                 known[name] = _plain(label)
@@ -177,6 +186,12 @@ class Learner(Classifier):
         if grown:
             self._grow(grown, known)
         return table, names
+
+    def _number(self, label: Any) -> Target:
+        try:
+            return self._engine.task.read_target(str(_plain(label)))
+        except LabelRefused as refusal:
+            raise InputError(f"A label is refused: {refusal}") from None
 
     def _sensors_with(self, rows: list[Row]) -> tuple[str, ...]:
         sensors = dict.fromkeys(self.sensors)
@@ -195,7 +210,7 @@ class Learner(Classifier):
         if len(labels) > MAX_CLASSES:
             raise InputError(
                 f"{len(labels)} classes are over the limit of {MAX_CLASSES}. "
-                "If the label is a measurement, group it into ranges."
+                'If the label is a measurement, use task="estimate".'
             )
         base = tuple(name for name in sensors if name in self._base)
         return replace(self._engine.spec, sensors=sensors, classes=tuple(labels), base=base)
@@ -209,7 +224,7 @@ class Learner(Classifier):
         if engine.sensor_model and before.sensor_model:
             engine.sensor_model.restore(before.sensor_model.save(), before.spec.sensors)
         self._sample.frames = [_widen(each, spec) for each in self._sample.frames]
-        if spec.sensors and spec.classes:
+        if spec.sensors and (spec.classes or self._estimates):
             model = OnlineModel(spec, engine, self._sample)
             if self._model is not None and self._recent:
                 model.trainer.restore(before.spec, self._model.trainer.state())
@@ -230,8 +245,15 @@ def _empty_spec(settings: dict[str, Any]) -> ModelSpec:
     """The settings, checked by the config file's own rules, with no sensors or classes yet."""
     place = Path("Learner")
     TomlTable(settings, place).allow(SETTINGS)
-    stand_ins = {"classes": ["a", "b"], "sensors": {"x": {"topic": "x"}}}
-    spec = load_model("learner", TomlTable({**settings, **stand_ins}, place)).spec
+    if settings.get("task") == "watch":
+        raise InputError('For task="watch", use Watcher.')
+    values = {
+        key: list(each) if isinstance(each, tuple) else each for key, each in settings.items()
+    }
+    values["sensors"] = {"x": {"topic": "x"}}
+    if settings.get("task") != "estimate":
+        values["classes"] = ["a", "b"]
+    spec = load_model("learner", TomlTable(values, place)).spec
     return replace(spec, sensors=(), classes=())
 
 

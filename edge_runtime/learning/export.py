@@ -17,15 +17,17 @@ from edge_runtime import __version__
 from edge_runtime.config.records import Arrays, Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.model_file import with_checksum
-from edge_runtime.core.network import OUTPUTS
+from edge_runtime.core.network import UNFAMILIAR
 from edge_runtime.sensing.history import CHANNELS
+from edge_runtime.tasks import task_for
 
 OPSET = 17  # the first with LayerNormalization as one operator
-TOLERANCE = 1e-4  # between torch's probabilities and the file's
-OUTPUT_DESCRIPTIONS = (
-    "[batch, classes], in the order of the metadata `classes`.",
-    "[batch, 1], from 0 to 1. Above 0.5, the frame is unlike any that was labelled.",
-)
+TOLERANCE = 1e-4  # between torch's outputs and the file's, as a share of them where they are over 1
+OUTPUT_DESCRIPTIONS = {
+    "probabilities": "[batch, classes], in the order of the metadata `classes`.",
+    "estimate": "[batch, 3]: the value, and the low and the high end of its 90% range.",
+    UNFAMILIAR: "[batch, 1], from 0 to 1. Above 0.5, the frame is unlike any that was labelled.",
+}
 
 
 class Exportable(Protocol):
@@ -64,8 +66,8 @@ def export_file(trainer: Exportable, extra_metadata: Mapping[str, str]) -> bytes
     descriptions = _describe_inputs(spec)
     for declared in model.graph.input:
         declared.doc_string = descriptions[declared.name]
-    for output, description in zip(model.graph.output, OUTPUT_DESCRIPTIONS, strict=False):
-        output.doc_string = description
+    for output in model.graph.output:
+        output.doc_string = OUTPUT_DESCRIPTIONS[output.name]
     model.producer_name, model.producer_version = "edge-runtime", __version__
     described = {
         "sensors": spec.sensors,
@@ -109,7 +111,7 @@ def _example(spec: ModelSpec, rows: int, missing: float) -> Inputs:
 
 
 def _run(module: nn.Module, inputs: Inputs) -> list[Floats]:
-    """A module gives the first of `OUTPUTS`, or all of them."""
+    """A module gives its task's output, and perhaps `unfamiliar` too."""
     with torch.no_grad():
         results = module(*map(torch.from_numpy, inputs))
     return [each.numpy() for each in (results if isinstance(results, tuple) else [results])]
@@ -121,7 +123,9 @@ def _trace(module: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
     example = _example(spec, rows=3, missing=0.3)
     outputs: dict[str, list[str | int]] = {
         name: ["batch", result.shape[1]]
-        for name, result in zip(OUTPUTS, _run(module, example), strict=False)
+        for name, result in zip(
+            (task_for(spec).output_name, UNFAMILIAR), _run(module, example), strict=False
+        )
     }
     free_axes = {
         name: {axis: size for axis, size in enumerate(shape) if isinstance(size, str)}
@@ -197,7 +201,10 @@ def _check_against_torch(content: bytes, module: nn.Module, spec: ModelSpec) -> 
         for rows, missing in ((1, 0.0), (8, 0.4), (2, 1.0)):
             inputs = _example(spec, rows, missing)
             given, expected = session.run(None, inputs._asdict()), _run(module, inputs)
-            gap = np.abs(np.hstack(given) - np.hstack(expected)).max()
+            gap = max(
+                float(np.abs(ours - theirs).max() / max(np.abs(theirs).max(), 1))
+                for ours, theirs in zip(given, expected, strict=True)
+            )
             if not gap <= TOLERANCE:
                 raise RuntimeError(f"The exported model differs from torch by {gap:.2g}.")
     finally:

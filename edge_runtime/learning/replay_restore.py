@@ -58,7 +58,9 @@ def restore_trainer(
             schedule.add(example)
         schedule.flush()
         return restored
-    schedule.taught |= {name: None for name in version.targets if name in spec.classes}
+    schedule.taught |= {
+        name: None for name in version.targets if name in spec.classes or not spec.classes
+    }
     if remembered:
         trainer.remember(to_examples(remembered))
     return restored

@@ -7,6 +7,7 @@ import numpy as np
 from edge_runtime.config.records import Examples, Inputs, Target, stack
 from edge_runtime.learning.frame_sample import SampleFrames
 from edge_runtime.learning.trainer import Trainer
+from edge_runtime.tasks import task_for
 
 
 class Example(NamedTuple):
@@ -31,14 +32,14 @@ def to_examples(rows: list[Example]) -> Examples:
 class Schedule:
     def __init__(self, trainer: Trainer, recent: SampleFrames) -> None:
         self.trainer, self._recent = trainer, recent
+        self._task = task_for(trainer.spec)
         self.waiting: list[Example] = []
-        self.taught: dict[Target, None] = {}  # the classes that the trainer has labels of
+        self.taught: dict[Target, None] = {}  # the kinds of label that the trainer has
 
     def add(self, example: Example) -> bool:
         """True when this label completed an update."""
         self.waiting.append(example)
-        classes = self.trainer.spec.classes
-        if classes and (name := classes[int(example.target)]) not in self.taught:
+        if (name := self._task.kind_of(example.target)) not in self.taught:
             self.taught[name] = None
             return self.flush()  # a class that cannot be answered yet must not wait
         return len(self.waiting) >= self.trainer.due() and self.flush()

@@ -52,6 +52,7 @@ def build_trainer(spec: ModelSpec) -> Trainer:
         from edge_runtime.learning.paper.trainer import PaperTrainer
 
         return PaperTrainer(spec)
-    from edge_runtime.learning.edge.trainer import EdgeTrainer
+    from edge_runtime.learning.edge.class_trainer import ClassTrainer
+    from edge_runtime.learning.edge.number_trainer import NumberTrainer
 
-    return EdgeTrainer(spec)
+    return NumberTrainer(spec) if spec.task == "estimate" else ClassTrainer(spec)

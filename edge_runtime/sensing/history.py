@@ -6,6 +6,7 @@ since activity runs in seconds. This is the hot path: every line works on all in
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -84,6 +85,16 @@ class History:
         np.subtract(value, mean, out=trend)
         np.subtract(top, value, out=peak)
         np.subtract(value, bottom, out=dip)
+        return self.channels.copy()
+
+    def advance_with_estimates(self, snapshot: Snapshot, estimates: Any, known: Any) -> Floats:
+        """They take the place of readings, where not NaN. Their freshness is the share `known`."""
+        is_filled = ~np.isnan(estimates)
+        readings, low, high = (
+            np.where(is_filled, estimates, each).astype(np.float32) for each in snapshot[1:4]
+        )
+        self.advance(snapshot._replace(readings=readings, low=low, high=high))
+        np.copyto(self._rows[1], known, where=is_filled)
         return self.channels.copy()
 
 

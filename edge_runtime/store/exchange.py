@@ -119,6 +119,10 @@ def _last_learned(labels: LabelStore, metadata: dict[str, str]) -> Labelled | No
 
 
 def _check_fit(own: ModelSpec, spec: ModelSpec) -> None:
+    if own.task != spec.task:
+        raise InputError(f'The model has task = "{own.task}", and the config "{spec.task}".')
+    if own.unit and spec.unit and own.unit != spec.unit:
+        raise InputError(f"The model estimates in {own.unit!r}, and the config in {spec.unit!r}.")
     for kind, known, wanted in [
         ("class", own.classes, spec.classes),
         ("sensor", own.sensors, spec.sensors),

@@ -24,6 +24,8 @@ PRUNED_SHARE = 0.05
 MOST_AROUND = 50  # a file may give thousands of rows one time
 OLDER_WEIGHT = 30_000  # labels; about what the trainer's replay memory holds when it keeps running
 _INSERT = f"INSERT INTO labels ({COLUMNS}, fingerprint) VALUES ({', '.join('?' * 17)})"
+# A label's kind is its class, or "" for any number. SQLite sorts numbers before all text.
+_KIND = "iif(target < '', '', target)"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -118,9 +120,10 @@ class LabelStore(LabelFile):
                     f"DELETE FROM withdrawn WHERE rowid NOT IN ({earliest})"
                 ).rowcount:
                     continue
-                query = "SELECT target, count(*) FROM labels GROUP BY 1 ORDER BY 2 DESC LIMIT 1"
-                key, count = self._db.execute(query).fetchone() or (None, 0)
-                oldest = "SELECT seq FROM labels WHERE target = ? ORDER BY origin != ?, seq LIMIT ?"
+                query = f"SELECT {_KIND}, count(*) FROM labels GROUP BY 1 ORDER BY 2 DESC LIMIT 1"
+                key, count = self._db.execute(query).fetchone() or ("", 0)
+                oldest = f"SELECT seq FROM labels WHERE {_of_kind(key)}"
+                oldest += " ORDER BY origin != ?, seq LIMIT ?"
                 gone = self._delete(f"seq IN ({oldest})", key, FILE, int(count * PRUNED_SHARE) + 1)
                 self._db.execute("UPDATE totals SET pruned = pruned + ?", (gone,))
             if not gone:
@@ -136,13 +139,15 @@ class LabelStore(LabelFile):
         stored, pruned = self._total("stored"), self._total("pruned")
         if cursor == 0:
             return Counts(stored, stored, pruned)
-        query = f"SELECT stored, (SELECT count(*) FROM labels WHERE target {_AMONG} AND seq > ?)"
-        counts = self._db.execute(f"{query} FROM totals", (_listed(self._keys()), cursor))
+        # For classes the index has all that is needed, and the large rows are not read.
+        among = f"target {_AMONG}" if "" not in (keys := self._keys()) else "? NOT NULL"
+        query = f"SELECT stored, (SELECT count(*) FROM labels WHERE {among} AND seq > ?)"
+        counts = self._db.execute(f"{query} FROM totals", (_listed(keys), cursor))
         stored, waiting = counts.fetchone()
         return Counts(stored, waiting, pruned)
 
     def targets(self) -> list[Target]:
-        return list(dict.fromkeys(map(self._names.from_keys.target, self._keys())))
+        return list(dict.fromkeys(map(self._names.from_keys.target, filter(None, self._keys()))))
 
     def after(self, seq: int, limit: int = -1, *, skip_damaged: bool = False) -> Iterator[Labelled]:
         query = f"SELECT {COLUMNS} FROM labels WHERE seq > ? ORDER BY seq LIMIT ?"
@@ -193,11 +198,11 @@ class LabelStore(LabelFile):
         """
         query = "SELECT seq FROM labels WHERE seq <= ? ORDER BY seq DESC LIMIT ?"
         stands_for = {seq: 1.0 for (seq,) in self._db.execute(query, (cursor, limit // 2))}
-        query, before = (
-            "SELECT seq FROM labels WHERE target = ? AND seq < ?",
-            min(stands_for, default=0),
-        )
-        older = [[seq for (seq,) in self._db.execute(query, (key, before))] for key in self._keys()]
+        query, before = "SELECT seq FROM labels WHERE {} AND seq < ?", min(stands_for, default=0)
+        older = [
+            sorted(seq for (seq,) in self._db.execute(query.format(_of_kind(key)), (key, before)))
+            for key in self._keys()
+        ]
         fading = min(1, OLDER_WEIGHT / max(1, sum(map(len, older))))
         for seqs in older:
             stride = len(seqs) * len(older) // (limit // 2) + 1
@@ -232,11 +237,11 @@ class LabelStore(LabelFile):
                 raise sqlite3.DatabaseError("it does not hold the number of labels that it states")
 
     def _keys(self) -> list[Any]:
-        """The different stored targets, by one step in the index each."""
+        """The kinds of stored labels, by one step in the index each."""
         keys, query = [], "SELECT min(target) FROM labels WHERE target > ?"
         key = self._db.execute("SELECT min(target) FROM labels").fetchone()[0]
         while isinstance(key, str | float) and key not in keys:
-            keys.append(key)
+            keys.append(key := key if isinstance(key, str) else "")
             key = self._db.execute(query, (key,)).fetchone()[0]
         return keys
 
@@ -248,6 +253,10 @@ class LabelStore(LabelFile):
         if gone := self._db.execute(f"DELETE FROM labels WHERE {condition}", values).rowcount:
             self._db.execute("UPDATE totals SET stored = stored - ?", (gone,))
         return gone
+
+
+def _of_kind(key: str) -> str:
+    return "target = ?" if key else "target < ?"
 
 
 def _listed(values: Iterable[Any]) -> str:

@@ -31,6 +31,8 @@ def load_newest(
     if not task_for(config.spec).has_network:
         return Loaded(Version(spec=config.spec))
     for version in folder.versions.newest_first(repair=repair):
+        if version.spec.task != config.spec.task:  # it is learned anew, from the labels that fit
+            return Loaded(version)
         if objection := objection_to(folder, config, version):
             return Loaded(version, objection=objection)
         if not version.graph or not is_still_useful(config.spec, version.spec):
@@ -55,13 +57,17 @@ def require_network(config: ModelConfig) -> None:
         raise InputError(f"{config.name}: {task.lack(())}")
 
 
+def why_no_answers(loaded: Loaded, config: ModelConfig) -> str | None:
+    model = loaded.model
+    return loaded.objection or (model.lack if model else task_for(config.spec).lack(()))
+
+
 def require_served(folder: ModelFolder, config: ModelConfig) -> ServedModel:
     """For a command that needs answers."""
-    _, model, objection, _ = load_newest(folder, config)
-    if objection or model is None or model.lack:
-        why = objection or (model.lack if model else task_for(config.spec).lack(()))
+    loaded = load_newest(folder, config)
+    if (why := why_no_answers(loaded, config)) or loaded.model is None:
         raise InputError(f"{config.name}: {why}")
-    return model
+    return loaded.model
 
 
 def open_network(version: Version) -> Network:

@@ -16,6 +16,8 @@ def objection_to(folder: ModelFolder, config: ModelConfig, version: Version | No
     """Why the config does not fit that version or, before there is one, the stored labels."""
     if not task_for(config.spec).has_network:  # its sensors may come and go
         return None
+    if version is not None and version.spec.task != config.spec.task:
+        return None
     if version is not None and version.graph:
         return find_objection(config, version.spec, version.targets)
     with suppress(*READ_ERRORS), folder.labels() as labels:

@@ -14,7 +14,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from edge_runtime.config.layout import FrameLayout
-from edge_runtime.config.records import Target
+from edge_runtime.config.records import Target, as_reading
 from edge_runtime.core.stored_frame import FOR_LABEL, SCHEDULED, StoredFrame, packed_size
 from edge_runtime.store import format1
 from edge_runtime.store.checked_json import decode_checked, encode_checked
@@ -69,7 +69,7 @@ def _as_number(target: Target | None, classes: tuple[str, ...]) -> float:
 def _as_target(number: float, classes: tuple[str, ...]) -> Target | None:
     if math.isnan(number):
         return None
-    return classes[int(number)] if classes else number
+    return classes[int(number)] if classes else as_reading(number)
 
 
 class Segment:

@@ -30,6 +30,7 @@ class StateTracker(Protocol):
 
     state: Target | None
     held_by: str | None  # what keeps the state against the newest answer, besides debouncing
+    has_events: bool  # whether its changes are worth one
 
     @property
     def is_settled(self) -> bool:
@@ -56,7 +57,8 @@ class StateTracker(Protocol):
 class RecentLabel(Protocol):
     """Weighs the newest label against the network's output. The network never sees it."""
 
-    target: Target | None
+    @property
+    def target(self) -> Target | None: ...
 
     def weigh(self, prediction: Prediction) -> Prediction:
         """Changes nothing."""
@@ -96,6 +98,8 @@ class Scores(Protocol):
 
 class Task(Protocol):
     has_network: bool  # which labels teach; without one, they are not stored
+    fills_gaps: bool  # whether history follows the estimates of missing and lying sensors
+    output_name: str  # in the ONNX graph
 
     @property
     def outputs(self) -> int: ...
@@ -109,12 +113,18 @@ class Task(Protocol):
     def encode(self, target: Target | None) -> float | None:
         """The number that the learner takes. None if this model has no such target."""
 
+    def kind_of(self, number: float) -> str:
+        """What a label counts as in `taught`."""
+
     def decode(self, number: float) -> Target: ...
 
     def answer(self, output: Floats) -> Target | None:
         """None if the output is not finite."""
 
     def confidence(self, output: Floats, answer: Target) -> float: ...
+
+    def influence(self, output: Floats, without: Floats) -> float:
+        """What a sensor adds to the answer, from the outputs with and without it."""
 
     def describe(self, prediction: Prediction) -> dict[str, Any]:
         """This task's fields of a prediction message."""

@@ -80,7 +80,7 @@ def least_certain(window: Window) -> dict[str, Any]:
 
 
 def _judged(window: Window) -> Iterator[tuple[float, int, float, Target]]:
-    if window.model is None:
+    if window.model is None or not window.config.spec.classes:
         return
     spec, oldest = window.config.spec, window.uptime - window.config.label_window
     task, count = task_for(spec), min(CANDIDATES, CANDIDATES * 20 // len(spec.sensors))

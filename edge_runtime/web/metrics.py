@@ -30,6 +30,10 @@ MEANINGS = {
     "accuracy_ratio": "Share of right answers on recently labelled frames.",
     "sensors_accuracy_ratio": "The same share without the help of recent labels.",
     "baseline_accuracy_ratio": "The same share for a rule that needs no sensors.",
+    "value": "The steady value of a number that is estimated.",
+    "error": "Its mean absolute error on recently labelled frames.",
+    "sensors_error": "The same error without the help of recent labels.",
+    "baseline_error": "The same error for a rule that needs no sensors.",
     "drift": "1 when errors have risen lately.",
     "warm_up_ratio": "Share of the sensor model's warm-up that is done.",
     "score": "How far the sensors are from normal. Above 1 is a departure.",
@@ -99,7 +103,14 @@ def _model_rows(labels: dict[str, str], model: dict[str, Any]) -> Iterator[Row]:
     yield "score", labels, model["score"]
     if model["task"] == "watch":
         yield "alarm", labels, model["state"] == "alarm"
-    if quality := model.get("quality"):
+    if (quality := model.get("quality")) and "error" in quality:
+        yield "value", labels, None if isinstance(model["state"], str) else model["state"]
+        yield "error", labels, quality["error"]
+        yield "sensors_error", labels, quality["sensors_alone"]
+        yield "drift", labels, quality["drift"]
+        for baseline, error in quality["baselines"].items():
+            yield "baseline_error", {**labels, "baseline": baseline}, error
+    elif quality:
         for name in quality["classes"]:
             yield "state", {**labels, "class": name}, name == model["state"]
         yield "accuracy_ratio", labels, quality["accuracy"]

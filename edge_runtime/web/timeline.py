@@ -23,7 +23,11 @@ def timeline(window: Window) -> dict[str, Any]:
         # A frame is drawn until the next one paints over it, or until that is overdue.
         first, last = (int((moment - window.start) / width) for moment in (stored.time, until))
         columns = slice(max(first, 0), last + 1)
-        answers[columns] = index.get(stored.answer, NO_ANSWER)
+        answers[columns] = (
+            0
+            if isinstance(stored.answer, float) and not index
+            else index.get(stored.answer, NO_ANSWER)
+        )
         missing[columns] = window.missing(inputs.readings)
     shares = missing.sum(0) / max(1, np.count_nonzero(answers != NO_FRAME))
     worst = np.argsort(-shares, kind="stable")[: min(MAX_SENSOR_ROWS, np.count_nonzero(shares))]

@@ -67,6 +67,7 @@ class Views:
                 "time": latest.frame.time,
                 "label": latest.answer,
                 "probabilities": odds,
+                "range": odds[1:] if model.spec.task == "estimate" else None,
                 "reason": latest.reason,
                 "unfamiliar": latest.is_unfamiliar,
             }
@@ -80,6 +81,7 @@ class Views:
             "models": self.names,
             "model": name,
             "classes": classes,
+            "unit": model.spec.unit,
             "prediction": prediction,
             # A list, since JavaScript reorders an object's keys that look like numbers.
             "sensors": [

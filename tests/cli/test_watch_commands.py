@@ -84,7 +84,7 @@ def test_history_that_is_sparser_than_the_frames_counts_for_its_whole_time(tmp_p
 @pytest.mark.parametrize(
     ("model", "sensor", "cause"),
     [
-        ('task = "watch"\nclasses = ["a", "b"]', "", "has none of"),
+        ('task = "watch"\nclasses = ["a", "b"]', "", 'is for task = "classify"'),
         ('task = "watch"\nwarm_up = 500', "", '"500 frames"'),
         ('task = "watch"\nsensitivity = 0', "", "between 0.2 and 5"),
         ('task = "watch"', ', map = ["on", "off"], stand_in = true', "one number"),

@@ -31,11 +31,13 @@ def test_labels_only_when_the_prediction_was_wrong(labelled_at_first):
     pupil.learn(FRAMES, TARGETS, range(labelled_at_first))
     wrong = np.zeros(len(TARGETS), bool)
     row = labelled_at_first
-    while len(misses := np.flatnonzero(pupil.answer(FRAMES).argmax(1)[row:] != TARGETS[row:])):
-        row += misses[0]
-        wrong[row] = True
-        pupil.learn(FRAMES, TARGETS, [row])
-        row += 1
+    while row < len(TARGETS):
+        ahead = slice(row, row + 32)
+        misses = np.flatnonzero(pupil.answer(take(FRAMES, ahead)).argmax(1) != TARGETS[ahead])
+        row += misses[0] + 1 if len(misses) else 32
+        if len(misses):
+            wrong[row - 1] = True
+            pupil.learn(FRAMES, TARGETS, [row - 1])
     assert wrong[1500:].mean() < 0.11  # the sensors allow 0.05
     claimed = pupil.answer(EXAM).max(1).mean()
     assert claimed == pytest.approx(pupil.accuracy(EXAM, ANSWERS), abs=0.1)

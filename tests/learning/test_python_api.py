@@ -115,7 +115,7 @@ def test_float_labels_with_gaps_are_whole_number_classes():
         (lambda model: model.update(ROWS[0], [0]), "A label is"),
         (lambda model: model.fit([ROWS[0], [1]], [0, 7]), "Row 1"),
         (lambda model: model.fit(ROWS, [0]), "240 rows, but 1 labels"),
-        (lambda model: model.fit(ROWS, ROWS[:, 0]), "group it into ranges"),
+        (lambda model: model.fit(ROWS, ROWS[:, 0]), "estimate"),
         (lambda model: model.update(dict.fromkeys(range(2000), 1), 0), "over the limit"),
         (lambda model: model.predict(ROWS), "predict_many"),
     ],

@@ -146,7 +146,7 @@ def test_with_every_sensor_dead_everything_says_so(tmp_path, mosquitto):
         Office(mosquitto.port, gateway) as office,
         Home(mosquitto.port) as home,
     ):
-        site, entities = Site(page, gateway, office), home.entities(8)
+        site, entities = Site(page, gateway, office), home.entities(10)
         prediction, problem = entities["office", "Prediction"], entities["office", "Sensor problem"]
         office.publish("door", "1")
         office.teach(20)
@@ -177,7 +177,9 @@ def test_the_label_buttons_come_back_with_the_sensors_before_any_learning(tmp_pa
         Office(mosquitto.port, gateway) as office,
         Home(mosquitto.port) as home,
     ):
-        button = next(each for each in home.entities(7).values() if "command_topic" in each)
+        button = next(
+            each for each in home.entities(9).values() if each.get("command_topic") == LABEL
+        )
         wait_for(lambda: home.last(STATE) == "unknown" and not home.is_available(button))
         wait_for(lambda: office.frame("empty") and home.is_available(button), timeout=15)
         home.press(button)

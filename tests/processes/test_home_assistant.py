@@ -17,7 +17,7 @@ from tests.support.site import NO_LEARNER, ODD_CLASSES, ODD_CONFIG, ODD_MODEL, O
 
 SWITCHED_ON = "[home_assistant]\nenabled = true\n"
 EXAMPLE = ROOT / "deploy/home-assistant/automations.yaml"
-OFFICE_ENTITIES = 7
+OFFICE_ENTITIES = 9
 
 
 def test_entities_show_the_model_and_buttons_teach_it(tmp_path, broker):
@@ -31,6 +31,7 @@ def test_entities_show_the_model_and_buttons_teach_it(tmp_path, broker):
         assert home.state(entities["Confidence"]) == "None"  # which is shown as unknown
         assert home.state(entities["co2 health"]) == "waiting"
         assert home.state(entities["Sensor problem"]) == "OFF"
+        assert home.state(entities["Suspects"]) == "none"
         office.teach()
         assert office.answers() == ["empty", "occupied"]
         frame = office.frame("occupied")
@@ -58,7 +59,7 @@ def test_odd_names_stay_text_and_a_birth_brings_everything_again(tmp_path, broke
     top = f'{NO_LEARNER}\n{SWITCHED_ON}discovery_prefix = "ha"'
     config = write_config(tmp_path, broker.port, top=top, sensors=ODD_CONFIG)
     with Gateway(config) as gateway, Home(broker.port, "ha") as home:
-        entities = home.entities(OFFICE_ENTITIES + 8)
+        entities = home.entities(OFFICE_ENTITIES + 10)
         assert len({each["unique_id"] for each in entities.values()}) == len(entities)
         for topic in home.configs():
             assert re.fullmatch(r"ha/[a-z_]+(/[a-zA-Z0-9_-]+){2}/config", topic)

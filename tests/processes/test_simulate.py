@@ -128,12 +128,18 @@ def test_the_terminal_view_shows_held_values_and_sensors_that_are_down():
     console = Console(file=screen, force_terminal=True, force_interactive=True, color_system=None)
     figures = {"seconds": 3, "predictions": 60, "labels_learned": 40}
     figures |= {"accuracy": 1.0, "baseline_accuracy": None}
-    answer = Answer(1, 0.0, "empty", ["light"], 2, 0.0)
-    with DemoView(console, ["co2", "light"], "page", 200) as view:
-        view.show(Step(1, 1, [Message("co2", 600.0), Message("light", 5.0)]), answer, figures)
-        view.show(Step(4, 4, [Message("co2", None, b"damaged")]), answer, figures)
+    estimates = {"co2": {"value": 450.0}, "light": {"value": 7.0}}
+    answer = Answer(1, 0.0, "empty", ["light"], 2, ["co2"], estimates, None, None, 0.0)
+    with DemoView(console, ["heat", "co2", "light"], "page", 200) as view:
+        view.show(
+            Step(1, 1, [Message("heat", 20.0), Message("co2", 600.0), Message("light", 5.0)]),
+            answer,
+            figures,
+        )
+        view.show(Step(4, 4, [Message("heat", None, b"damaged")]), answer, figures)
     words = " ".join(screen.getvalue().split())
-    assert "co2 600.0 light DOWN accuracy 100.0%" in words
+    assert "heat 20.0 co2 LYING ~450.0 light DOWN ~7.0 accuracy 100.0%" in words
+    assert "co2 is lying: it says 600" in words
 
 
 def test_the_demo_learns_and_leaves_nothing_behind(tmp_path, monkeypatch):

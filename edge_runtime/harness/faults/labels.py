@@ -44,7 +44,7 @@ class SparseLabels(LabelFault):
 
 @dataclass(frozen=True, kw_only=True)
 class WrongLabels(LabelFault):
-    """The share `rate` of the labels names another class."""
+    """The share `rate` of the labels names another class, or is ten times too large."""
 
     kind = "wrong_labels"
     rate: float = 0.1
@@ -52,5 +52,7 @@ class WrongLabels(LabelFault):
     def change(self, step: Step, context: Context) -> None:
         if context.random.random() < self.rate:
             others = [name for name in context.classes if name != step.label]
-            if others:
+            if isinstance(step.label, float):
+                step.label *= 10
+            elif others:
                 step.label = others[context.random.integers(len(others))]

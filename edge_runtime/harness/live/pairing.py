@@ -17,6 +17,7 @@ import orjson
 from paho.mqtt.client import Client, MQTTMessage
 
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Target
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.harness.faults import Step
 from edge_runtime.harness.live.encoder import Publication
@@ -34,11 +35,13 @@ log = logging.getLogger(__name__)
 class Answer(NamedTuple):
     id: int
     time: float  # by the gateway's clock
-    label: str | None
+    label: Target | None
     missing: list[str]
     model_version: int
     suspects: list[str]
     estimates: dict[str, dict[str, float]]
+    low: float | None
+    high: float | None
     arrived: float  # by our monotonic clock
 
 
@@ -75,7 +78,9 @@ class _Listening(Pairing):
 
     def _receive(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         try:
-            fields = {"suspects": [], "estimates": {}, **orjson.loads(message.payload)}
+            fields: dict[str, Any] = {"suspects": [], "estimates": {}, "low": None, "high": None}
+            fields |= orjson.loads(message.payload)
+            fields["label"] = fields["value" if "value" in fields else "label"]
             values = {name: fields[name] for name in Answer._fields[:-1]}
             self._answers.put(Answer(**values, arrived=time.monotonic()))
         except (ValueError, KeyError, TypeError):

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from edge_runtime.config.records import Target
 from edge_runtime.harness.faults import Step
 from edge_runtime.harness.live.pairing import Answer
 from edge_runtime.tasks.classify.scores import ClassScores
+from edge_runtime.tasks.estimate.scores import NumberScores
 from edge_runtime.tasks.task import Guesses
 from edge_runtime.tasks.watch.faults import is_fault
 from edge_runtime.tasks.watch.scores import AlarmScores
@@ -85,3 +88,27 @@ class AlarmTally(Tally):
     def summary(self) -> dict[str, Any]:
         counts = {"rows": self.rows, "rows_with_frame": self.frames, "warm_up_rows": self._learning}
         return {**counts, **self._alarms.summary(), "accuracy": None}
+
+
+class NumberTally(Tally):
+    """For a model that estimates a number."""
+
+    def __init__(self) -> None:
+        super().__init__(())
+        self._scores = NumberScores()
+
+    def teach(self, label: Target) -> None:
+        self._scores.teach(label)
+
+    def add(self, step: Step, answer: Answer | None) -> None:
+        self.rows += 1
+        if answer:
+            self.frames += 1
+            output = (
+                None if answer.label is None else np.array([answer.label, answer.low, answer.high])
+            )
+            self._scores.add(step.origin.truth if step.origin else None, answer.label, output)
+
+    def summary(self) -> dict[str, Any]:
+        counts = {"rows": self.rows, "rows_with_frame": self.frames}
+        return {**self._scores.summary(), **counts, "accuracy": None}

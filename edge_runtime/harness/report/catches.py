@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
+from edge_runtime.harness.faults import Scenario
+from edge_runtime.harness.faults.reader import describe
 from edge_runtime.harness.faults.steps import Step
+from edge_runtime.harness.faults.virtual import Receiver
 
 WRONG_VALUES = ("stuck", "spike", "drift", "noise", "sentinel", "jump", "scale")
 
@@ -66,3 +69,10 @@ class Catches:
         ]
         faults.sort(key=lambda each: -each["rows"])  # type: ignore[operator]
         return {"wrong_readings": faults, "named_without_cause": self.named_without_cause}
+
+
+def describe_run(scenario: Scenario, receiver: Receiver) -> dict[str, Any]:
+    return {
+        "scenario": {"seed": scenario.seed, "faults": list(map(describe, scenario.faults))},
+        "rejected_payloads": sum(each.rejected for each in receiver.builder.sensors),
+    }

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.learning.edge.forest import NO_QUESTION
 from edge_runtime.learning.edge.network import EMBEDDING
+from edge_runtime.learning.edge.number_network import RIDGE_COLUMNS
 from edge_runtime.learning.edge.scaling import COLUMNS, NOW_COLUMNS
 
 AxisNames = Sequence[Hashable]
@@ -47,14 +48,19 @@ def _questions(spec: ModelSpec) -> AxisNames:
 def _axes(spec: ModelSpec) -> dict[str, dict[int, AxisNames]]:
     """For each array that depends on the spec, what the entries along its axes stand for."""
     inputs = spec.adapter.places(spec.sensors)
-    outputs = [*range(EMBEDDING), *spec.classes]
+    outputs = [*range(EMBEDDING), *(spec.classes or ["number"])]
+    by_class: dict[str, dict[int, AxisNames]] = {
+        "decide": {1: spec.classes},
+        **{name: {0: spec.classes} for name in ("prior", "even_odds", "forest.leaves")},
+    }
     by_input = [f"scaling.{name}" for name in ("centre", "scale", "offset", "gain")]
     return {
         "now": {0: outputs, 1: list(product(NOW_COLUMNS, inputs))},
         "past": {0: outputs, 1: list(product(COLUMNS, inputs))},
         "position": {1: outputs},
-        "decide": {1: spec.classes},
+        "ridge": {1: list(product(RIDGE_COLUMNS, inputs))},
+        "importance": {1: inputs},
         **{name: {0: inputs} for name in ("scaling.decay", "distance_scale")},
         **{name: {1: inputs} for name in (*by_input, "group_low", "group_high")},
-        **{name: {0: spec.classes} for name in ("prior", "even_odds", "forest.leaves")},
+        **(by_class if spec.classes else {}),
     }

@@ -1,5 +1,7 @@
 """A bounded memory of labelled frames, in the order in which their labels arrived."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,19 +23,24 @@ def without_wild(inputs: Inputs) -> Inputs:
 
 
 class Replay:
+    """Without classes the targets are numbers, in `values`, and all count as one class."""
+
     def __init__(self, inputs: int, classes: int) -> None:
         self.capacity = min(MOST_ROWS, MOST_BYTES // (4 * inputs * (1 + len(CHANNELS))))
         self.size = 0
-        self._classes = classes
+        self.classes, self._has_classes = max(classes, 1), bool(classes)
         self.readings = np.zeros((self.capacity, inputs), np.float32)
         self.history = np.zeros((self.capacity, inputs, len(CHANNELS)), np.float32)
         self.targets = np.zeros(self.capacity, np.int64)
+        self.values = np.zeros(self.capacity)
+        self.is_wild = np.zeros(self.capacity, bool)  # such a row is kept, and never drawn
         self._numbers = np.zeros(self.capacity, np.int64)
         self._weights = np.zeros(self.capacity)
         self._rows: dict[int, int] = {}
 
     def add(self, examples: Examples) -> None:
         readings, history = without_wild(examples.inputs)
+        classes = self.class_of(examples.targets)
         labels = zip(examples.numbers.tolist(), examples.weights.tolist(), strict=True)
         for at, (number, weight) in enumerate(labels):
             if number in self._rows:  # a correction
@@ -45,20 +52,33 @@ class Replay:
                 self._make_room()
             row = self._rows[number] = self.size
             self.readings[row], self.history[row] = readings[at], history[at]
-            self.targets[row], self._numbers[row] = examples.targets[at], number
+            self.targets[row], self._numbers[row] = classes[at], number
+            self.values[row] = examples.targets[at]
             self._weights[row] = weight * stride
             self.size += 1
+
+    def class_of(self, targets: NDArray[Any]) -> NDArray[np.int64]:
+        return targets if self._has_classes else np.zeros(len(targets), np.int64)
+
+    def mark_wild(self, centre: float, reach: float) -> NDArray[np.int64]:
+        """Returns their labels' numbers."""
+        self.is_wild[:] = np.abs(self.values - centre) > reach
+        return self._numbers[: self.size][self.is_wild[: self.size]]
+
+    def labels_since(self, rows: Rows) -> NDArray[np.float64]:
+        weights = self._weights[: self.size]
+        return np.asarray(weights.sum() - weights.cumsum()[rows])
 
     def inputs(self, rows: Rows) -> Inputs:
         return Inputs(self.readings[rows], self.history[rows])
 
     def class_weights(self) -> NDArray[np.float64]:
-        counts = np.bincount(self.targets[: self.size], self._weights[: self.size], self._classes)
+        counts = np.bincount(self.targets[: self.size], self._weights[: self.size], self.classes)
         return counts.astype(np.float64)
 
     def draw(self, count: int, random: np.random.Generator) -> Rows:
         """Random rows, by weight, with a bias toward the newest."""
-        ends = self._weights[: self.size].cumsum()
+        ends = (self._weights[: self.size] * ~self.is_wild[: self.size]).cumsum()
         ages = random.uniform(0, ends[-1], count)
         recent = random.random(count) < RECENT_SHARE
         ages[recent] = random.exponential(RECENT_LABELS, np.count_nonzero(recent)) % ends[-1]
@@ -78,17 +98,24 @@ class Replay:
         """Let what arrived before this label count for little. No class is lost altogether."""
         later = self._numbers[: self.size] >= before  # for when it has left the memory
         old = np.arange(self._rows.get(before, later.argmax() if later.any() else 0))
-        totals = np.bincount(self.targets[old], self._weights[old], self._classes)
+        totals = np.bincount(self.targets[old], self._weights[old], self.classes)
         self._weights[old] *= FADED_LABELS / np.maximum(totals, FADED_LABELS)[self.targets[old]]
 
     def _make_room(self) -> None:
         """Drop the oldest rows, except the examples of classes that have few."""
         kept = np.arange(self.size) >= self.size * DROPPED_SHARE
-        for target in range(self._classes):
+        for target in range(self.classes):
             rows = np.flatnonzero(self.targets == target)
-            kept[rows[-1 - int(self.size * DROPPED_SHARE / 2 / self._classes) :]] = True
+            kept[rows[-1 - int(self.size * DROPPED_SHARE / 2 / self.classes) :]] = True
         rows = np.flatnonzero(kept & (self._weights > 0))
-        for array in (self.readings, self.history, self.targets, self._numbers, self._weights):
+        for array in (
+            self.readings,
+            self.history,
+            self.targets,
+            self.values,
+            self._numbers,
+            self._weights,
+        ):
             for place, row in enumerate(rows.tolist()):  # one by one, or a copy doubles the memory
                 array[place] = array[row]
         self.size = len(rows)

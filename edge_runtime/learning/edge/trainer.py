@@ -7,6 +7,8 @@ renewed in step with how much the labels have grown.
 
 import copy
 import math
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -18,14 +20,12 @@ from edge_runtime.config.records import Arrays, Examples, Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.learning.adam import Adam
 from edge_runtime.learning.edge import frame_summary
-from edge_runtime.learning.edge.calibration import Calibration
 from edge_runtime.learning.edge.carry_over import carry_over
+from edge_runtime.learning.edge.drift import DriftTest
 from edge_runtime.learning.edge.forest import TINY, TREES
-from edge_runtime.learning.edge.network import EMBEDDING, EdgeNet, EdgeNetPU
+from edge_runtime.learning.edge.network import EMBEDDING, EdgeBody
 from edge_runtime.learning.edge.replay import Replay, Rows, without_wild
 from edge_runtime.learning.edge.scaling import READING, Columns
-from edge_runtime.learning.edge.track_record import TrackRecord
-from edge_runtime.learning.frame_sample import SampleFrames
 
 BATCH = 128  # larger ones learned no better
 STEPS = 3  # for each update, and three times as many while labels are few
@@ -41,14 +41,15 @@ RENEWED_SHARE = 0.25  # ...of this much of the forest and the scaling, and more 
 SURVEY_ROWS = 1024  # what a renewal looks at, and the most that made-up frames weigh
 SURVEY_READINGS = 2**17  # fewer rows if there are many inputs, to bound the memory
 UNFAMILIAR_DISTANCE = 0.7  # from the nearest group, in scaled units, on average over the inputs
-NETWORKS = {"hapnet": EdgeNet, "hapnet-pu": EdgeNetPU}
-UNSEEN = math.log(TINY)  # the log odds of a class that has had no label
+
+Net = TypeVar("Net", bound=EdgeBody)
 
 
-class EdgeTrainer:
-    def __init__(self, spec: ModelSpec) -> None:
+class EdgeTrainer(ABC, Generic[Net]):
+    """What is the same for every head."""
+
+    def __init__(self, spec: ModelSpec, network: Net) -> None:
         self.spec = spec
-        network = NETWORKS[spec.model](len(spec.sensors), len(spec.classes), spec.seed)
         self._served = network.requires_grad_(False)
         self._live = copy.deepcopy(self._served).requires_grad_(True)
         self._adam = Adam(self._live.parameters(), LEARNING_RATE, (0.0, 0.99), 1e-5)
@@ -64,12 +65,12 @@ class EdgeTrainer:
         self._hideable = np.array([name not in spec.base for name in spec.sensors])
         self._random = np.random.default_rng(spec.seed)
         self._replay = Replay(len(spec.sensors), len(spec.classes))
-        self._record, self._calibration = TrackRecord(), Calibration()
+        self._drift = DriftTest()
         self._labels = 0
         self._survey_rows = min(SURVEY_ROWS, SURVEY_READINGS // network.inputs)
         self._summary: Arrays = {}  # as restored: it stands until the replay memory is refilled
         # The labels for each input and each class, and the misses: up to the last renewal; since.
-        self._renewed, self._added = np.zeros((2, len(spec.sensors) + len(spec.classes) + 1))
+        self._renewed, self._added = np.zeros((2, len(spec.sensors) + self._replay.classes + 1))
 
     @property
     def served(self) -> nn.Module:
@@ -78,52 +79,16 @@ class EdgeTrainer:
     def due(self) -> int:
         return min(max(1, math.isqrt(self._labels) // 3), LARGEST_GROUP)
 
-    def update(self, examples: Examples, recent: SampleFrames) -> None:
-        net, targets = self._served, examples.targets
-        columns = self._columns(examples.inputs)
-        experts = net.experts(columns)
-        blend = self._blend(experts)
-        missed = blend.argmax(0) != targets
-        self._added += self._tally(examples, missed)
-        # Other frames are needed for a renewal, and for corrections, which flatten the odds.
-        frames = recent() if self._renewal() or missed.mean() > 0.5 else None
-        before = self._usual_blend(frames)
-        evidence = self._record.note(examples, experts.numpy(), missed)
-        if before is not None:
-            telling = missed & (net.even_odds[:, 0].numpy()[targets] > 0)
-            self._calibration.note(blend[:, telling], evidence[telling], before)
-
-        self._labels += len(targets)
-        self._replay.add(examples)
-        if self._record.find_drift():
-            self._replay.fade(self._record.drift_number)
-            self._renewed[:] = 0
-        if share := self._renewal():
-            self._renew(share, frames)
-        if share == 1 or net.unfamiliar(columns).max() > 0.5:
-            self._regroup()
-        self._train(float(examples.weights.mean()))
-        if (after := self._usual_blend(frames)) is not None:
-            self._calibration.adjust(after)
-        weights = self._record.expert_weights() * self._calibration.sharpness
-        net.expert_weights[:, 0, 0] = torch.from_numpy(weights)
-        net.plain_weights[:, 0, 0] = torch.from_numpy(self._record.expert_weights(False))
-        net.trust.fill_(self._record.trust())
-
-    def lost_classes(self) -> list[str]:
-        counts = zip(self.spec.classes, self._replay.class_weights(), strict=True)
-        return [name for name, count in counts if not count]
-
     def remember(self, examples: Examples) -> None:
         self._replay.add(examples)
-        if self._record.drift_number:
-            self._replay.fade(self._record.drift_number)
+        if self._drift.number:
+            self._replay.fade(self._drift.number)
         self._renewed += self._tally(examples, np.zeros(len(examples.numbers), bool))
-        self._renewed[-1] = self._record.misses()
+        self._renewed[-1] = self._drift.misses()
 
     def make_up_frames(self, known: float) -> tuple[Inputs, float] | None:
         if not known:
-            self._record.drift_number = 0  # it was counted among labels that are not here
+            self._drift.number = 0  # it was counted among labels that are not here
         total = frame_summary.total_weight(self._summary)
         if total - known < max(1, total * RENEWAL_GROWTH):
             return None
@@ -140,9 +105,8 @@ class EdgeTrainer:
         return {
             **self.weights(),
             **{f"slope.{name}": slope.half().numpy() for name, slope in slopes.items()},
-            **self._record.state(),
+            **self._drift.state(),
             **(frame_summary.summarise(*self._survey()) if self._replay.size else self._summary),
-            **self._calibration.state(),
             "counts": np.array([self._labels, self._adam.steps]),
         }
 
@@ -154,30 +118,38 @@ class EdgeTrainer:
         self._summary = frame_summary.kept_summary(state, rearrange)
         if state.keys() == self._summary.keys():  # all that is left of an earlier design
             return
-        net = self._served
-        net.prior.fill_(UNSEEN)
-        net.even_odds.zero_()
-        for name, array in net.state_dict().items():
+        for name, array in self._served.state_dict().items():
             carry_over(name, state[name], spec, array.numpy(), self.spec)
-        net.even_odds /= net.even_odds.sum() + TINY
         self._adam.values.copy_(self._average)
         for name, slope in self._by_name(self._adam.square).items():
             carry_over(name, state[f"slope.{name}"], spec, slope.numpy(), self.spec)
         self._adam.square.square_()
-        self._record.restore(state)
-        self._calibration.restore(state)
+        self._drift.restore(state)
         self._labels, self._adam.steps = map(int, state["counts"])
         self._random = np.random.default_rng([self.spec.seed, self._labels])
 
-    def _blend(self, experts: Tensor) -> Floats:
-        """Before any sharpening."""
-        weights = torch.from_numpy(self._record.expert_weights()).float()
-        return self._served.blend(experts, weights[:, None, None]).numpy()
+    @abstractmethod
+    def _loss(self, paths: Tensor, rows: Rows) -> Tensor:
+        """Summed over the paths' outputs [paths, k, b] for these rows of the replay memory."""
 
-    def _usual_blend(self, frames: Inputs | None) -> Floats | None:
-        if frames is None or self._served.even_odds.count_nonzero() < 2:
-            return None
-        return self._blend(self._served.experts(self._columns(_thinned(frames, BATCH))))
+    @abstractmethod
+    def _classes(self, rows: Rows) -> NDArray[np.int64]:
+        """What the forest, and the summary of the frames, tell these rows apart by."""
+
+    def _add(self, examples: Examples) -> bool:
+        """Put labels that have been scored into the replay memory. True if they show drift."""
+        self._labels += len(examples.numbers)
+        self._replay.add(examples)
+        if has_drifted := self._drift.find():
+            self._replay.fade(self._drift.number)
+            self._renewed[:] = 0
+        return has_drifted
+
+    def _renew_if_due(self, new: Columns, recent: Inputs | None) -> None:
+        if share := self._renewal():
+            self._renew(share, recent)
+        if share == 1 or self._served.unfamiliar(new).max() > 0.5:
+            self._regroup()
 
     def _renewal(self) -> float:
         """The share of the forest and the scaling that is due to be renewed."""
@@ -185,7 +157,7 @@ class EdgeTrainer:
         return min(growth * RENEWED_SHARE, 1.0) if growth >= 1 else 0.0
 
     def _tally(self, examples: Examples, missed: NDArray[np.bool_]) -> Floats:
-        classes = np.eye(len(self.spec.classes))[examples.targets]
+        classes = np.eye(self._replay.classes)[self._replay.class_of(examples.targets)]
         kinds = np.column_stack([~np.isnan(examples.inputs.readings), classes, missed])
         return np.asarray(examples.weights @ kinds)
 
@@ -195,7 +167,7 @@ class EdgeTrainer:
         self._added[:] = 0
         samples = [
             self._survey()[0],
-            *([without_wild(_thinned(recent, self._survey_rows))] if recent else []),
+            *([without_wild(thinned(recent, self._survey_rows))] if recent else []),
         ]
         frames = Inputs(*map(np.concatenate, zip(*samples, strict=True)))
         net.scaling.fit(self._columns(frames), share)
@@ -206,7 +178,7 @@ class EdgeTrainer:
         rows, draws = np.unique(replay.draw(self._survey_rows, self._random), return_counts=True)
         weights = draws * replay.class_weights().sum() / self._survey_rows
         columns, trees = self._columns(replay.inputs(rows)), math.ceil(share * TREES)
-        net.forest.regrow(trees, columns, replay.targets[rows], weights, self._random)
+        net.forest.regrow(trees, columns, self._classes(rows), weights, self._random)
 
     def _regroup(self) -> None:
         net = self._served
@@ -219,22 +191,16 @@ class EdgeTrainer:
 
     def _survey(self) -> tuple[Inputs, NDArray[np.int64], Floats]:
         rows, weights = self._replay.survey(self._survey_rows)
-        return self._replay.inputs(rows), self._replay.targets[rows], weights
+        return self._replay.inputs(rows), self._classes(rows), weights
 
     def _train(self, weight: float) -> None:
-        net, counts = self._served, torch.from_numpy(self._replay.class_weights())[:, None].float()
-        labels, seen = float(counts.sum()), counts > 0
-        prior = torch.where(seen, (counts + 0.5).log(), UNSEEN)
-        # Without the prior, each class is answered as if all were equally common.
-        net.prior.copy_(prior * ~seen if self.spec.favour_rare else prior)
-        net.even_odds.copy_(seen / seen.sum())
+        labels = float(self._replay.class_weights().sum())
         adam, fewness = self._adam, 1 / (1 + labels / FEW_LABELS)
         steps = max(1, int(min(weight, 1) * STEPS * (1 + 2 * fewness) + 0.5))
         decay = self._decay / (labels + LINEAR_DECAY)  # never above 1, which would only oscillate
         for rows in self._replay.draw(steps * BATCH, self._random).reshape(steps, BATCH):
-            logits = torch.cat(self._live.paths(self._bootstrap(rows, NOISE * fewness))) + prior
-            targets = torch.from_numpy(self._replay.targets[rows]).expand(len(logits), 1, -1)
-            loss = -logits.log_softmax(1).gather(1, targets).sum() / BATCH
+            paths = torch.cat(self._live.paths(self._bootstrap(rows, NOISE * fewness)))
+            loss = self._loss(paths, rows) / BATCH
             slopes = torch.autograd.grad(loss, adam.parameters)
             adam.step(torch.cat([each.flatten() for each in slopes]).addcmul_(decay, adam.values))
             self._average.lerp_(adam.values, max(AVERAGING, STEPS / (adam.steps + STEPS)))
@@ -257,5 +223,5 @@ class EdgeTrainer:
         return dict(zip(names, self._adam.split(flat), strict=True))
 
 
-def _thinned(frames: Inputs, most: int) -> Inputs:
+def thinned(frames: Inputs, most: int) -> Inputs:
     return Inputs(*(part[:: len(part) // most + 1] for part in frames))

@@ -140,6 +140,12 @@ class Group:
             at: self._estimate(at, values[at], reach[at]) for at in np.flatnonzero(wanted).tolist()
         }
 
+    def fills(self) -> Doubles:
+        is_known = self.stand_ins.moments.weight[: self.size] >= FEWEST_READINGS
+        return np.array(
+            [np.where(is_known, self.stand_ins.row[0], np.nan), self.stand_ins.shares_known()]
+        )
+
     def accept_level(self, at: int) -> None:
         """A liar's readings are right, so what was known of that input no longer holds."""
         is_stuck = self.lies.how[at] == STUCK

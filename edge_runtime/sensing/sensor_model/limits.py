@@ -1,8 +1,8 @@
 """How large each signal is in normal running, and so where its limit lies.
 
-A limit is nearly six times the signal's usual size, and at least twice the most that it has shown. It is
-wider where less is known: for heavy tails, and for inputs that change too slowly to have shown
-much of their range.
+A limit is nearly six times the signal's usual size, and at least twice the most that it has shown.
+It is wider where less is known: for heavy tails, and for inputs that change too slowly to have
+shown much of their range.
 """
 
 import numpy as np

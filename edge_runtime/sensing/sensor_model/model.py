@@ -24,6 +24,7 @@ from edge_runtime.sensing.sensor_model.departures import RELEASE
 from edge_runtime.sensing.sensor_model.group import Group
 from edge_runtime.sensing.sensor_model.leaps import GLITCH_FRAMES
 from edge_runtime.sensing.sensor_model.lie_detector import Labelled
+from edge_runtime.sensing.sensor_model.moments import Doubles
 from edge_runtime.sensing.sensor_model.saving import restore_group, save_groups
 from edge_runtime.sensing.sensor_model.warm_up import WarmUp
 
@@ -101,6 +102,10 @@ class SensorModel:
             for at, estimate in group.estimates().items()
             if group.start + at not in self._overdue or not group.lies.is_honest[at]
         }
+
+    def fills(self) -> Doubles:
+        """[2, n]: what each input should read, or NaN, and how much of its variance is known."""
+        return np.hstack([group.fills() for group in self._groups])
 
     def take_recovered(self) -> Iterator[int]:
         """The inputs that have stopped lying since the last call."""

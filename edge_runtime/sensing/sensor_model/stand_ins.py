@@ -92,6 +92,10 @@ class StandIns:
             result[self._gaps] = np.sqrt((near + settled) * ageing)
         return result
 
+    def shares_known(self) -> Doubles:
+        """Of each input's variance. Never quite 0, which would mean that there is no estimate."""
+        return np.fmax(1 - (self.deviations() * reciprocal(self._deviation)) ** 2, 1e-3)
+
     def take_uncertainty(self) -> Doubles:
         """What the estimates since the last call leave out of the rows' scatter."""
         self._sum_uncertainty()

@@ -21,6 +21,8 @@ OUTAGE_HOLD = 3600.0  # seconds; after this a dead sensor must not freeze the st
 
 
 class Debouncer:
+    has_events = True
+
     def __init__(
         self,
         classes: Sequence[str],

@@ -1,17 +1,12 @@
 """How good the served predictions were, beside two baselines that need no sensors."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from edge_runtime.tasks.classify.scores import ClassScores
 from edge_runtime.tasks.task import Outcome
-
-ENOUGH = 20
-RECENT_SPANS = (30, 100, 300)
-DRIFT_SIGMAS = 4.0  # errors come in runs, so the usual 2 or 3 would cry wolf
-DRIFT_RISE = 0.15
+from edge_runtime.tasks.verdicts import ENOUGH, has_drifted, verdict
 
 
 def measure_quality(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict[str, Any]:
@@ -24,7 +19,7 @@ def measure_quality(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict
     baselines = {name: _rounded(each["accuracy"]) for name, each in summary["baselines"].items()}
     accuracy = _rounded(summary["accuracy"])
     hits = [each.label == each.sensors_answer for each in outcomes]
-    alone, drift = _rounded(sum(hits) / len(hits) if hits else None), _has_drifted(hits)
+    alone, drift = _rounded(sum(hits) / len(hits) if hits else None), has_drifted(hits)
     return {
         "labels": len(outcomes),
         "accuracy": accuracy,
@@ -47,33 +42,16 @@ def measure_quality(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict
 def _judge(
     total: int, classes_seen: int, accuracy: float, baselines: dict[str, float | None], drift: bool
 ) -> dict[str, str]:
-    if drift:
-        verdict, why = "drift", "Errors have risen lately. Something has changed: send new labels."
-    elif total < ENOUGH or classes_seen < 2:
-        verdict, why = "unknown", f"Judging takes {ENOUGH} labelled predictions, of two classes."
-    elif accuracy <= (baselines["majority"] or 0):
-        verdict = "no better than baseline"
-        why = "Always answering the commonest label would do as well."
-        if accuracy < 0.1:
-            why += " That is expected if only mistakes get a label."
-    elif accuracy <= (baselines["last_label"] or 0):
-        verdict = "no better than baseline"
-        why = "Repeating the last label would do as well, for as long as labels come this often."
-    else:
-        verdict, why = "good", "Better than the commonest label and than the last label."
-    return {"verdict": verdict, "explanation": why}
-
-
-def _has_drifted(hits: list[bool]) -> bool:
-    for span in RECENT_SPANS:
-        before = len(hits) - span
-        if before >= span:
-            rise = sum(hits[:before]) / before - sum(hits[before:]) / span
-            pooled = sum(hits) / len(hits)
-            noise = math.sqrt(pooled * (1 - pooled) * (1 / span + 1 / before))
-            if rise > max(DRIFT_RISE, DRIFT_SIGMAS * noise):
-                return True
-    return False
+    titles = {
+        "majority": "Always answering the commonest label",
+        "last_label": "Repeating the last label",
+    }
+    as_good = [title for name, title in titles.items() if accuracy <= (baselines[name] or 0)]
+    lack = "of two classes" if total < ENOUGH or classes_seen < 2 else None
+    judged = verdict(drift, lack, as_good, "the commonest label")
+    if accuracy < 0.1 and not (drift or lack):
+        judged["explanation"] += " That is expected if only mistakes get a label."
+    return judged
 
 
 def _rounded(share: float | None) -> float | None:

@@ -21,7 +21,7 @@ MOST_NAMED = 5
 
 
 class Classify:
-    has_network = True
+    has_network, fills_gaps, output_name = True, False, "probabilities"
 
     def __init__(self, classes: Sequence[str]) -> None:
         self.classes = tuple(classes)
@@ -46,6 +46,9 @@ class Classify:
     def encode(self, target: Target | None) -> int | None:
         return self._index.get(target)
 
+    def kind_of(self, number: float) -> str:
+        return self.decode(number)
+
     def decode(self, number: float) -> str:
         return self.classes[int(number)]
 
@@ -55,6 +58,9 @@ class Classify:
 
     def confidence(self, output: Floats, answer: Target) -> float:
         return float(output[self._index[answer]])
+
+    def influence(self, output: Floats, without: Floats) -> float:
+        return round(float((output - without)[output.argmax()]), 4)
 
     def describe(self, prediction: Prediction) -> dict[str, Any]:
         odds = [] if prediction.output is None else prediction.output.tolist()

@@ -5,14 +5,23 @@ import { byId, classColour, dot, element, fill, note } from "./dom.js";
 import { chosenRange } from "./timeline.js";
 import { count, moment, percent, reading } from "./words.js";
 
-export function offerLabels({ model, classes }, offered) {
+export function offerLabels({ model, classes, task, unit }, offered) {
+  const isNumber = task === "estimate";
+  for (const [id, isShown] of [["number-now", isNumber], ["range-number", isNumber], ["range-class", !isNumber]]) {
+    Object.assign(byId(id), { hidden: !isShown, disabled: !isShown });
+  }
+  fill("number-unit", unit);
+  byId("number-now").onsubmit = (event) => {
+    event.preventDefault();
+    send(model, { label: byId("number").value }, byId("now-outcome"));
+  };
   const now = classButtons(classes, (label) => send(model, { label }, byId("now-outcome"))).filter((_, at) => offered.includes(classes[at]));
   byId("label-now").replaceChildren(...now);
   byId("range-class").replaceChildren(new Option("Choose…", ""), ...offered.map((name) => new Option(name, name)));
   byId("range").onsubmit = (event) => {
     event.preventDefault();
     const [from, to] = chosenRange();
-    send(model, { from, to, label: byId("range-class").value }, byId("range-outcome"));
+    send(model, { from, to, label: byId(isNumber ? "range-number" : "range-class").value }, byId("range-outcome"));
   };
 }
 

@@ -14,8 +14,8 @@ let timer = null;
 
 // Each is drawn in the element of its name. `every` is in milliseconds.
 const panels = {
-  timeline: { every: 5000, show: (answer) => showTimeline(answer, status.classes) },
-  influence: { every: 30000, show: showInfluence },
+  timeline: { every: 5000, show: (answer) => showTimeline(answer, status.task === "estimate" ? ["estimated"] : status.classes) },
+  influence: { every: 30000, show: (answer) => showInfluence(answer, status) },
   uncertain: { every: 30000, show: (answer) => showUncertain(answer, status) },
   versions: { every: 30000, show: (answer) => showVersions(answer, status.model_version) },
 };
@@ -58,6 +58,7 @@ function setUp() {
   document.body.dataset.task = status.task;
   offerLabels(status, watches ? ["normal"] : status.classes);
   for (const id of ["quality", "influence", "uncertain", "learning"]) byId(id).closest("section").hidden = watches;
+  byId("uncertain").closest("section").hidden = status.task !== "classify";
   main.hidden = false;
 }
 

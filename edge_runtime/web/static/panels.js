@@ -25,8 +25,8 @@ const HELD_BY = {
   outage: " The answer above stays, since only missing sensors make the difference.",
 };
 
-function showNow({ state, state_held_by: heldBy, classes, prediction, time, task, score, suspects, warm_up: warmUp }) {
-  fill("state", dot(classColour(classes.indexOf(state))), state ?? "No answer yet");
+function showNow({ state, state_held_by: heldBy, classes, prediction, time, task, unit, score, suspects, warm_up: warmUp }) {
+  fill("state", ...(typeof state === "number" ? [`${reading(state)} ${unit}`] : [dot(classColour(classes.indexOf(state))), state ?? "No answer yet"]));
   if (!prediction) return fill("latest", "Waiting for the first readings.");
   const when = `${duration(time - prediction.time)} ago`;
   if (prediction.label === null) return fill("latest", `${sentence(prediction.reason)}. Checked ${when}.`);
@@ -35,9 +35,13 @@ function showNow({ state, state_held_by: heldBy, classes, prediction, time, task
     const judged = `Score ${score.toFixed(2)}; an alarm starts above 1.${named}`;
     return fill("latest", `${warmUp < 1 ? `The warm-up is ${percent(warmUp)} done.` : judged} Checked ${when}.`);
   }
+  const unfamiliar = prediction.unfamiliar ? " These readings are unlike any that were labelled, so a label would help." : "";
+  if (task === "estimate") {
+    const range = prediction.range.map(reading).join(" to ");
+    return fill("latest", `Latest estimate: ${reading(prediction.label)}, with a 90% range of ${range}, ${when}.${unfamiliar}`);
+  }
   const sure = percent(Math.max(...prediction.probabilities));
   const steady = prediction.label === state ? "" : HELD_BY[heldBy] ?? " The answer above changes once that has held for a while.";
-  const unfamiliar = prediction.unfamiliar ? " These readings are unlike any that were labelled, so a label would help." : "";
   fill("latest", `Latest prediction: ${prediction.label}, ${sure} sure, ${when}.${unfamiliar}${steady}`);
 }
 
@@ -46,6 +50,7 @@ function showQuality(quality) {
   if (!quality?.labels) {
     return fill("quality", note("Each label that you give also checks a prediction. None has been checked yet."));
   }
+  if ("error" in quality) return showErrors(quality);
   const row = (name, share, className) => bar(name, share, percent(share), className);
   const caught = Object.entries(quality.classes)
     .filter(([, scores]) => scores.labels)
@@ -58,6 +63,19 @@ function showQuality(quality) {
     row("Repeating the last label", quality.baselines.last_label, "plain"),
     note(`${quality.explanation} Checked on the last ${count(quality.labels, "labelled prediction")}.`),
     note(`Recognised: ${caught.join(", ")}.`),
+  );
+}
+
+function showErrors({ error, sensors_alone: alone, baselines, explanation, labels }) {
+  const most = Math.max(error, alone, baselines.mean, baselines.last_label) || 1;
+  const row = (name, size, className) => bar(name, size / most, reading(Number(size.toPrecision(2))), className);
+  fill(
+    "quality",
+    row(element("strong", "", "This model"), error),
+    row("Its sensors alone", alone, "plain"),
+    row("Always the labels' mean", baselines.mean, "plain"),
+    row("Repeating the last label", baselines.last_label, "plain"),
+    note(`How far off each is on average, so less is better. ${explanation} Checked on the last ${count(labels, "labelled prediction")}.`),
   );
 }
 
@@ -95,15 +113,16 @@ function showLearning(status) {
   );
 }
 
-export function showInfluence({ sensors, frames, too_wide: tooWide }) {
+export function showInfluence({ sensors, frames, too_wide: tooWide }, { task }) {
   if (tooWide) return fill("influence", note("This model has too many sensors to weigh here. Run edge-runtime explain."));
   if (!frames) return fill("influence", note("This shows once the model has learned something and has readings."));
-  const most = Math.max(sensors[0].influence, 0.02);
+  const isNumber = task === "estimate";
+  const most = Math.max(sensors[0].influence, isNumber ? Number.MIN_VALUE : 0.02);
   fill(
     "influence",
-    ...sensors.map(({ name, influence }) => bar(name, influence / most, (100 * influence).toFixed(1))),
+    ...sensors.map(({ name, influence }) => bar(name, influence / most, isNumber ? reading(Number(influence.toPrecision(2))) : (100 * influence).toFixed(1))),
     note(
-      `How many percentage points its certainty changes when a sensor is left out, on average over ` +
+      `${isNumber ? "How far the value moves" : "How many percentage points its certainty changes"} when a sensor is left out, on average over ` +
         `${count(frames, "moment")} of the timeline. Sensors that can stand in for each other both score low.`,
     ),
   );
