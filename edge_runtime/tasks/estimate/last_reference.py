@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edge_runtime.config.records import Floats, Prediction, Target, as_reading
-from edge_runtime.tasks.estimate.age_record import AgeRecord
+from edge_runtime.tasks.estimate.age_record import GUESSES, AgeRecord
 
 AGE_FACTOR = 4  # references are counted apart by age: under 4 frames, under 16, and so on
 RECENT_MISSES = 8
 FURTHEST = 1.5  # widths of the range
 OLDER_AGES = 6
-AGEING = 1.15  # by which the range widens for each age beyond any that was checked
+# Without new references the range widens, by this power of the frames since the first over those
+# until the last: sensors drift, and a short calibration says little of how much.
+AGEING, MOST_AGEING, SHORTEST_SPAN = 0.28, 2.5, 100
 FRAMES_KEPT = 2048  # older ones are thinned, so that a label of any delay finds a neighbour
 
 
@@ -31,10 +33,15 @@ class Reference(NamedTuple):
     usual_miss: float  # ...and at the last few
     mean: float
     labels: int
+    first_step: int
 
     def ways(self, sensed: float) -> list[float]:
         """The corrections that it suggests, in the order of `age_record.GUESSES`."""
         return [self.believed - sensed, self.miss, self.usual_miss, self.mean - sensed]
+
+    def ageing(self, step: int) -> float:
+        span = max(self.step - self.first_step, SHORTEST_SPAN)
+        return min(math.pow(1 + max(step - self.step, 0) / span, AGEING), MOST_AGEING)
 
     def age(self, step: int) -> int:
         return int(math.log(max(step - self.step, 1), AGE_FACTOR))
@@ -51,7 +58,6 @@ class LastReference:
         self._within_bounds = within_bounds
         self._reference: Reference | None = None
         self._before: Reference | None = None  # from which a correction starts again
-        self._oldest_served = 0  # the greatest age at which an answer was checked
         self._records: dict[int, AgeRecord] = {}
         self._served: list[_Served] = []
 
@@ -61,11 +67,11 @@ class LastReference:
 
     def weigh(self, prediction: Prediction) -> Prediction:
         output, reference = prediction.output, self._reference
-        if output is None or reference is None or not self._records:
+        if output is None or reference is None:
             return prediction
         sensed, low, high = output.tolist()
         shares, factor = self._rule(reference.age(prediction.frame.step))
-        ways = reference.ways(sensed)
+        ways, factor = reference.ways(sensed), factor * reference.ageing(prediction.frame.step)
         value = sensed + sum(share * way for share, way in zip(shares, ways, strict=True))
         ends = [value, value + factor * (low - sensed), value + factor * (high - sensed)]
         weighed = self._within_bounds(np.array(ends, np.float32))
@@ -87,7 +93,7 @@ class LastReference:
         truth, is_correction = float(target), self._reference and step == self._reference.step
         if not is_correction:
             self._before = self._reference
-        before = self._before or Reference(truth, -1, truth, 0.0, 0.0, truth, 0)
+        before = self._before or Reference(truth, -1, truth, 0.0, 0.0, truth, 0, step)
         believed, miss = truth, 0.0
         if isinstance(sensors_answer, float) and (served := self._served_at(step)):
             if not is_correction:
@@ -99,7 +105,9 @@ class LastReference:
             miss = believed - sensors_answer
         usual = before.usual_miss + (miss - before.usual_miss) / RECENT_MISSES
         mean = before.mean + (believed - before.mean) / (before.labels + 1)
-        self._reference = Reference(truth, step, believed, miss, usual, mean, before.labels + 1)
+        self._reference = Reference(
+            truth, step, believed, miss, usual, mean, before.labels + 1, before.first_step
+        )
 
     def forget(self) -> None:
         self._reference = self._before = None
@@ -107,24 +115,17 @@ class LastReference:
 
     def save(self) -> dict[str, Any]:
         records = [[age, record.save()] for age, record in self._records.items()]
-        return {
-            "reference": list(self._reference or ()),
-            "records": records,
-            "oldest": self._oldest_served,
-        }
+        return {"reference": list(self._reference or ()), "records": records}
 
     def restore(self, saved: dict[str, Any]) -> None:
         self._reference = Reference(*saved["reference"]) if saved["reference"] else None
-        self._oldest_served = int(saved["oldest"])
         self._records = {age: AgeRecord(*numbers) for age, numbers in saved["records"]}
 
     def _rule(self, age: int) -> tuple[list[float], float]:
         """The share of each correction, and the range's factor. What helps later helps sooner."""
-        known = min((each for each in self._records if each >= age), default=max(self._records))
-        shares, factor = self._records[known].shares, self._records[known].factor
-        if age > self._oldest_served:  # and the network has not been this long without labels
-            factor = max(factor, 1) * AGEING ** (age - self._oldest_served)
-        return shares if age <= known else [0.0] * len(shares), factor
+        if known := [each for each in self._records if each >= age]:
+            return self._records[min(known)].shares, self._records[min(known)].factor
+        return [0.0] * GUESSES.shape[1], 1.0
 
     def _served_at(self, step: int) -> _Served | None:
         after = bisect.bisect(self._served, step, key=itemgetter(0))
@@ -137,7 +138,6 @@ class LastReference:
     def _count(self, served: _Served, step: int, sensed: float, truth: float) -> None:
         """Older references are tried too, so that it is known how long one helps if they stop."""
         age = served.reference.age(step)
-        self._oldest_served = max(self._oldest_served, age)
         earlier = (
             self._served_at(step - 2 * AGE_FACTOR**older)
             for older in range(age + 1, age + OLDER_AGES)

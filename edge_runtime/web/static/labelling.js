@@ -10,7 +10,7 @@ export function offerLabels({ model, classes, task, unit }, offered) {
   for (const [id, isShown] of [["number-now", isNumber], ["range-number", isNumber], ["range-class", !isNumber]]) {
     Object.assign(byId(id), { hidden: !isShown, disabled: !isShown });
   }
-  fill("number-unit", unit);
+  fill("number-unit", unit ? `The value, in ${unit}` : "The value");
   byId("number-now").onsubmit = (event) => {
     event.preventDefault();
     send(model, { label: byId("number").value }, byId("now-outcome"));
