@@ -36,7 +36,7 @@ TARGETS = {
     "turbine NOX": Target("gas_turbine.csv", "NOX", _all_but("CO", "NOX")),
     "appliances": Target("appliances.csv", "Appliances", lambda column: column[-1].isdigit()),
     "PM2.5": Target("Tiantan.csv", "PM2.5", _all_but("PM2.5")),
-    # No constant was chosen on these.
+    # Added after the constants were chosen. Water temperature then shaped the last-label rule.
     "turbine CO": Target("gas_turbine.csv", "CO", _all_but("CO", "NOX")),
     "ozone": Target("Dingling.csv", "O3", _all_but("O3")),
     "water temperature": Target("gecco.csv", "Tp", _all_but("Tp")),

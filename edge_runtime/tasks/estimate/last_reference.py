@@ -58,6 +58,7 @@ class LastReference:
         self._within_bounds = within_bounds
         self._reference: Reference | None = None
         self._before: Reference | None = None  # from which a correction starts again
+        self._oldest_served = 0  # the greatest age at which an answer was checked
         self._records: dict[int, AgeRecord] = {}
         self._served: list[_Served] = []
 
@@ -137,10 +138,10 @@ class LastReference:
 
     def _count(self, served: _Served, step: int, sensed: float, truth: float) -> None:
         """Older references are tried too, so that it is known how long one helps if they stop."""
-        age = served.reference.age(step)
+        self._oldest_served = max(self._oldest_served, age := served.reference.age(step))
         earlier = (
             self._served_at(step - 2 * AGE_FACTOR**older)
-            for older in range(age + 1, age + OLDER_AGES)
+            for older in range(self._oldest_served + 1, self._oldest_served + OLDER_AGES)
         )
         references = {each.reference.age(step): each.reference for each in filter(None, earlier)}
         for each, reference in sorted((references | {age: served.reference}).items()):
