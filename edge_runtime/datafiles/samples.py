@@ -75,7 +75,7 @@ class DataFiles:
         sheets = [
             Sheet(p, options, label_names, wanted) for p in paths if p not in self._recordings
         ]
-        labels = _label_columns(sheets, label_names, label)
+        labels = _label_columns(sheets, label_names, label, options.ignore)
         self._classes = _read_classes(labels, model, options)
         self._spans = (
             read_spans(options.labels, options, self._classes) if options.labels else Spans()
@@ -221,11 +221,14 @@ def _label_names(label: str | None, model: ModelConfig | None, options: FileOpti
     ]
 
 
-def _label_columns(sheets: list[Sheet], names: list[str], asked: str | None) -> dict[Sheet, str]:
+def _label_columns(
+    sheets: list[Sheet], names: list[str], asked: str | None, ignore: Sequence[str]
+) -> dict[Sheet, str]:
     labels = {}
     for sheet in sheets:
+        ignored = {find_name(name, sheet.columns) for name in ignore if asked is None}
         found = (find_name(name, sheet.columns) for name in names)
-        if column := next(filter(None, found), None):
+        if column := next((name for name in found if name and name not in ignored), None):
             labels[sheet] = column
     if asked is not None and sheets and not labels:
         columns = [name for sheet in sheets for name in sheet.columns]

@@ -45,6 +45,13 @@ def test_evaluate_scores_alarms_and_writes_each_row(file, tmp_path, capsys):
     assert float(rows[610]["flow.estimate"]) == pytest.approx(machine(1000)[610, 0], abs=4)
 
 
+def test_an_ignored_column_is_neither_a_label_nor_a_sensor(file, capsys):
+    options = "--task", "watch", "--warm-up", 550, "--ignore", "anomaly", "--json"
+    result = json.loads(printed(capsys, "evaluate", file, *options))
+    assert result["columns"]["label"] is None and list(result["columns"]["used"]) == list(SENSORS)
+    assert next(iter(result["suspects"])) == "pressure"
+
+
 def test_the_report_says_which_faults_were_caught_and_how_soon(file, tmp_path, capsys):
     faults = (
         "scale sensors=heat start=650 end=700",
