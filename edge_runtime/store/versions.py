@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from edge_runtime import __version__
 from edge_runtime.config.records import Arrays, Target
@@ -58,11 +59,13 @@ class Version:
 
     def encode(self) -> bytes:
         about = {name: getattr(self, name) for name in _ABOUT} | {"spec": self.spec.to_dict()}
+        # Most of the trainer's arrays are served as they are. Writing them once spares the SD card.
+        shared = [name for name, each in self.state.items() if _same(each, self.weights.get(name))]
         arrays: dict[str, Any] = {
-            "about": np.frombuffer(orjson.dumps(about), np.uint8),
+            "about": np.frombuffer(orjson.dumps(about | {"shared": shared}), np.uint8),
             "graph": np.frombuffer(self.graph, np.uint8),
             **{f"weights/{name}": array for name, array in self.weights.items()},
-            **{f"state/{name}": array for name, array in self.state.items()},
+            **{f"state/{name}": each for name, each in self.state.items() if name not in shared},
         }
         file = io.BytesIO()
         np.savez(file, **arrays)
@@ -78,11 +81,14 @@ class Version:
             arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
             about = format1.upgrade_about(orjson.loads(arrays["about"].tobytes()))
             about["spec"] = ModelSpec.from_dict(about["spec"])
+            shared = {
+                name: arrays[f"weights/{name}"].copy() for name in set(about.pop("shared", ()))
+            }
             version = cls(
                 **about,
                 graph=arrays["graph"].tobytes(),
                 weights=_under("weights/", arrays),
-                state=_under("state/", arrays),
+                state=_under("state/", arrays) | shared,
             )
         except Exception as error:  # zipfile and numpy fail in many ways on damaged bytes
             raise ValueError(f"{type(error).__name__}: {error}") from error
@@ -211,6 +217,10 @@ def _least_missed(numbers: list[int]) -> int:
         return (numbers[at + 1] - numbers[at - 1]) / (numbers[-1] - numbers[at])
 
     return min(range(1, len(numbers) - KEPT_IN_A_ROW), key=hole, default=0)
+
+
+def _same(array: NDArray[Any], other: NDArray[Any] | None) -> bool:
+    return other is not None and array.dtype == other.dtype and np.array_equal(array, other)
 
 
 def _under(prefix: str, arrays: Arrays) -> Arrays:

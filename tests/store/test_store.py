@@ -202,3 +202,14 @@ def test_targets_and_answers_may_be_numbers_and_a_frame_keeps_its_place_and_orig
         assert [labels.add([Labelled(served, each)]) for each in (21.5, 21.5, 0.0)] == [1, 0, 1]
         assert labels.get(1)[:2] == (served._replace(state=None), 0.0)
         assert (labels.outcomes(9), labels.counts(1).waiting) == ([(0.0, 0.0, None, None)], 1)
+
+
+def test_an_array_that_is_both_weight_and_state_is_written_once():
+    weights = {"same": np.arange(10_000.0), "other": np.ones(3), "narrower": np.ones(3, "f4")}
+    state = {"same": np.arange(10_000.0), "other": np.zeros(3), "narrower": np.ones(3)}
+    content = Version(spec=SPEC, weights=weights, state=state).encode()
+    assert len(content) < 1.1 * weights["same"].nbytes
+    read = Version.decode(content)
+    np.testing.assert_equal((read.weights, read.state), (weights, state))
+    assert read.state["narrower"].dtype == np.float64
+    assert not np.shares_memory(read.state["same"], read.weights["same"])
