@@ -45,10 +45,7 @@ def run_with_faults(
     extra: Callable[[], dict[str, Any]] = dict,
 ) -> int:
     """The model runs twice, with the faults and without."""
-    if args.min_accuracy is not None:
-        raise InputError("--min-accuracy is about classifying. Drop it.")
-    if args.report:
-        fault_options.check_target(args.report, args.files)
+    fault_options.check_plain_report(args)
     scenario, healthy, faulty = fault_options.scenario_from(args), start(), start()
     steps = scenario.apply(
         steps_of(samples(), sensors, args.label_delay), [s.name for s in sensors]

@@ -86,10 +86,7 @@ def run(
     is_timed: bool = False,
     extra: Callable[[], dict[str, Any]] = dict,
 ) -> int:
-    if args.min_accuracy is not None:
-        raise InputError("--min-accuracy is about classifying. Drop it.")
-    if args.report:
-        fault_options.check_target(args.report, args.files)
+    fault_options.check_plain_report(args)
     evaluation = WatchEvaluation(model, sensor_model, fault_options.scenario_from(args))
     with _row_writer(args, model, is_timed) as write:
         for sample, assessment in evaluation.run(progress("watching", "rows", samples, length)):

@@ -73,7 +73,7 @@ def run_with_faults(
     """
     scenario = scenario_from(args)
     if args.report:
-        check_target(args.report, args.files)
+        _check_target(args.report, args.files)
     sensors = sensors or [SensorConfig(name=name) for name in spec.sensors]
     report = Study(spec, sensors, samples, label_delay, trained).report(scenario, on_prediction)
     report = {**extra(), **report, **verdict(args, report["accuracy"])}
@@ -84,6 +84,14 @@ def run_with_faults(
         args.report.write_text(text, encoding="utf-8", errors="replace")
     print(json.dumps(report) if args.json else _in_words(report, args.report))
     return 0 if report["passed"] else 1
+
+
+def check_plain_report(args: argparse.Namespace) -> None:
+    """Before the run, for the tasks that have no accuracy."""
+    if args.min_accuracy is not None:
+        raise InputError("--min-accuracy is about classifying. Drop it.")
+    if args.report:
+        _check_target(args.report, args.files)
 
 
 def write_plain_report(
@@ -147,7 +155,7 @@ def _in_words(report: dict[str, Any], file: Path | None) -> str:
     )
 
 
-def check_target(path: Path, sources: Sequence[Path]) -> None:
+def _check_target(path: Path, sources: Sequence[Path]) -> None:
     """Before the long run. The ending also keeps a slip from overwriting the user's data."""
     if path.suffix.lower() not in (".html", ".htm", ".json"):
         raise InputError(f"--report {path}: give a name that ends in .html or .json.")

@@ -140,7 +140,8 @@ class RowEngine:
             return self.assessment
         assessment = self.sensor_model.step(snapshot, self._labelled_groups)
         for at in self.sensor_model.take_recovered():  # its recent past is its lie
-            self._history.forget(at) if not self.task.fills_gaps else None
+            if not self.task.fills_gaps:
+                self._history.forget(at)
         return assessment
 
     def _advance(self, history: History, snapshot: Snapshot) -> Floats:

@@ -175,13 +175,9 @@ def worth_sending(new: dict[str, Any], sent: dict[str, Any], seconds_since: floa
     if not sent or new["state"] != sent["state"]:
         return True
     now, before = new["confidence"], sent["confidence"]
-    if {**new, "confidence": now is None, "details": ""} != {
-        **sent,
-        "confidence": before is None,
-        "details": "",
-    }:
+    gradual = {"confidence": None, "details": None}
+    if new | gradual != sent | gradual or (now is None) != (before is None):
         return seconds_since >= HEALTH_EVERY
-    has_moved = abs((now or 0) - (before or 0)) >= CONFIDENCE_STEP or new.get(
-        "details"
-    ) != sent.get("details")
-    return seconds_since >= CONFIDENCE_EVERY and has_moved
+    has_moved = abs((now or 0) - (before or 0)) >= CONFIDENCE_STEP
+    has_new_details = new.get("details") != sent.get("details")
+    return seconds_since >= CONFIDENCE_EVERY and (has_moved or has_new_details)

@@ -95,12 +95,13 @@ class LieDetector:
     def find_runaway(self, believed: Doubles, labelled: Labelled) -> int | None:
         """After a batch of frames [b, n]. A counter only ever rises, so it is none."""
         can_run = self._can_lie() & (self.repeats.falls >= LIVELY_CHANGES / 5)
-        if (found := self.lookback.runaway(_lasting(believed), can_run, self._normal.age)) is None:
+        readings = _lasting(believed)
+        if (found := self.lookback.runaway(readings, can_run, self._normal.age)) is None:
             return None
         at, end = found
         if (groups := labelled()) is None or (
             len(groups.centres)
-            and isolation.labels_show_beyond(self._own(groups), at, end, _lasting(believed)[at])
+            and isolation.labels_show_beyond(self._own(groups), at, end, readings[at])
         ):
             return None
         return at if self.lies.is_honest[at] else None
