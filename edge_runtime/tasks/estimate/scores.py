@@ -1,4 +1,4 @@
-"""How good numbers were answered. Live quality, `evaluate` and `simulate` all count here."""
+"""How good numbers were answered. `train`, `evaluate` and `simulate` all count here."""
 
 import math
 from typing import Any
