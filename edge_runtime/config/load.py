@@ -8,12 +8,14 @@ import os
 import re
 import tomllib
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
 from edge_runtime.config.errors import InputError, suggest
-from edge_runtime.config.load_model import load_model
+from edge_runtime.config.load_places import check_size, load_with_places
 from edge_runtime.config.load_sensor import load_topic
+from edge_runtime.config.names import check_name
 from edge_runtime.config.settings import (
     MAX_MODELS,
     BrokerConfig,
@@ -21,13 +23,14 @@ from edge_runtime.config.settings import (
     LearnerConfig,
     ModelConfig,
     PageConfig,
+    ShareConfig,
 )
 from edge_runtime.config.table import TomlTable, given
 from edge_runtime.config.topics import has_wildcard
 
 TLS_PORT = 8883
 SHORTEST_TOKEN = 12
-_NAME = re.compile(r"\w[\w .-]{0,63}")  # safe as a topic level and as a folder
+SHORTEST_KEY = 32  # anyone who can read the broker can try keys against a message, at leisure
 
 
 def load_config(path: Path | str, *, secrets: bool = True) -> Config:
@@ -36,14 +39,14 @@ def load_config(path: Path | str, *, secrets: bool = True) -> Config:
     table.allow(["state_dir", "name", "broker", "models", "learner", "page", "home_assistant"])
     name = table.text("name")
     if name is not None:
-        _check_name(table, "name", name)
+        check_name(table, "name", name)
     settings = json.dumps(table.values, default=str)
     return Config(
         digest=hashlib.sha256(settings.encode()).hexdigest(),
         state_dir=_state_dir(table),
         name=name,
         broker=_broker(table.table("broker"), secrets),
-        models=_models(table),
+        models=_models(table, secrets),
         learner=_learner(table.table("learner")),
         page=_page(table.table("page"), secrets),
         home_assistant=_home_assistant(table.table("home_assistant")),
@@ -71,6 +74,19 @@ def pick_model(config: Config, name: str | None) -> ModelConfig:
     return by_name[pick_name(list(by_name), name)]
 
 
+def pick_place(model: ModelConfig, name: str | None) -> ModelConfig:
+    by_name = {each.place: each for each in model.places}
+    if not model.listed_places:
+        if name is not None:
+            raise InputError(f"--place: {model.name} lists no places.")
+        return model
+    if name is None and len(by_name) > 1:
+        raise InputError(f"{model.name} has several places. Add --place. {suggest('', by_name)}")
+    if name is not None and name not in by_name:
+        raise InputError(f"{model.name} has no place {name!r}. {suggest(name, by_name)}")
+    return by_name[name] if name else model.places[0]
+
+
 def pick_name(models: Sequence[str], name: str | None) -> str:
     if name is None and len(models) > 1:
         raise InputError(f"the config has several models. Add --model {' or '.join(models)}.")
@@ -83,33 +99,53 @@ def _state_dir(table: TomlTable) -> Path:
     return table.path("state_dir") or table.file.absolute().parent / "state"
 
 
-def _models(root: TomlTable) -> tuple[ModelConfig, ...]:
+def _models(root: TomlTable, secrets: bool) -> tuple[ModelConfig, ...]:
     table = root.table("models")
     if not 1 <= len(table.values) <= MAX_MODELS:
         root.fail("models", f"there must be 1 to {MAX_MODELS}, each a table like [models.office].")
+    models: list[ModelConfig] = []
     for name in table.values:
-        _check_name(table, name, name)
-    models = tuple(load_model(name, table.table(name)) for name in table.values)
+        check_name(table, name, name)
+        own = table.table(name)
+        models.append(_shared(load_with_places(name, own), own, secrets))
+        listed = [place for model in models for place in model.listed_places or ()]
+        check_size(own, "places", len(listed), sum(len(each.spec.sensors) for each in listed))
+    places = [place for model in models for place in model.places]
     leaves = ("prediction", "state", "event", "status", "alarm", "accept")
-    outputs = {model.topic(leaf) for model in models for leaf in leaves}
-    for model in models:
-        place = table.table(model.name)
-        if model.label_topic in outputs:
-            place.fail(
+    outputs = {each.topic(leaf) for each in [*models, *places] for leaf in leaves}
+    for place in places:
+        own = table.table(place.name)
+        if place.label_topic in outputs:
+            own.fail(
                 "label_topic",
                 "is a topic that this gateway publishes, or has another use for. Choose another.",
             )
-        for sensor in model.sensors:
-            if sensor.topic == model.label_topic or sensor.topic.startswith(model.topic("")):
+        for sensor in place.sensors:
+            if sensor.topic == place.label_topic or sensor.topic.startswith(f"edge/{place.name}/"):
                 problem = "is this model's own label or output, which it would learn to copy."
-                place.fail(f"sensors.{sensor.name}.topic", problem)
-    return models
+                own.fail(f"sensors.{sensor.name}.topic", problem)
+    return tuple(models)
 
 
-def _check_name(table: TomlTable, key: str, name: str) -> None:
-    if not _NAME.fullmatch(name):
-        allowed = "up to 64 letters, digits, spaces, dots, dashes and underscores"
-        table.fail(key, f"a name becomes part of a topic and a folder: use {allowed}.")
+def _shared(model: ModelConfig, own: TomlTable, secrets: bool) -> ModelConfig:
+    if "share" in own.values:
+        if model.spec.task == "watch":
+            own.fail(
+                "share", "a watch model learns each place by itself, and has nothing to share."
+            )
+        table = own.table("share")
+        table.allow(["role", "key_file"])
+        table.require("role", '"follower"')
+        table.require("key_file", '"share.key"')
+        key = (_secret(table, "key", secrets) or "").strip()
+        if secrets and len(key) < SHORTEST_KEY:
+            how = "Make one with `openssl rand -hex 32`, and copy it to each gateway."
+            table.fail("key_file", f"the key has under {SHORTEST_KEY} characters. {how}")
+        role = table.choice("role", ("learner", "follower")) or ""
+        model = replace(model, share=ShareConfig(role=role, key=key.encode()))
+    if not model.places and (model.share is None or model.is_follower):
+        own.fail("places", 'is empty. Only a gateway with share.role = "learner" may serve none.')
+    return model
 
 
 def _broker(table: TomlTable, secrets: bool) -> BrokerConfig:

@@ -48,7 +48,7 @@ _TASK_KEYS = {
 }
 _KEYS = (
     *("task", "sensors", "every", "trigger", "label_topic", "label_window", "debounce"),
-    *("max_disk", "renamed", "dropped", "warm_up", "sensitivity"),
+    *("max_disk", "renamed", "dropped", "warm_up", "sensitivity", "places", "place", "share"),
 )
 
 

@@ -12,6 +12,9 @@ FORMATS = ("auto", "bare", "json", "senml", "influx")
 MAX_INPUTS = 1000  # a model's sensors, with each category and list slot counted
 MAX_CLASSES = 100
 MAX_MODELS = 200
+MAX_PLACES = 1000  # of a gateway's models together...
+MAX_PLACE_INPUTS = 50_000  # ...and of all their inputs
+DEFAULT_DISK = 1_000_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +76,17 @@ SENSITIVITIES = (0.2, 5.0)
 
 
 @dataclass(frozen=True, kw_only=True)
+class ShareConfig:
+    """How a gateway takes part in a model that several of them serve."""
+
+    role: str  # "learner" or "follower"
+    key: bytes = dataclass_field(default=b"", repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelConfig:
+    """A model, or one of its places. A model that lists no places is its own only place."""
+
     name: str
     spec: ModelSpec
     sensors: tuple[SensorConfig, ...]
@@ -86,9 +99,15 @@ class ModelConfig:
     warm_up: WarmUpLength = WarmUpLength(1000)
     sensitivity: float = 1.0
     hold_time: Mapping[str, float] = dataclass_field(default_factory=dict)  # seconds, by class
-    max_disk: int = 1_000_000_000
+    max_disk: int = DEFAULT_DISK
     renamed: Mapping[str, str] = dataclass_field(default_factory=dict)  # former name: today's
     dropped: tuple[str, ...] = ()  # former names that have no successor
+    share: ShareConfig | None = None
+    listed_places: "tuple[ModelConfig, ...] | None" = None
+    # Of a listed place:
+    place: str = ""
+    without: frozenset[str] = frozenset()  # the sensors that it does not have
+    disk_share: float = dataclass_field(default=1.0, compare=False)  # of what all places may use
 
     @classmethod
     def for_rows(cls, spec: ModelSpec) -> "ModelConfig":
@@ -101,8 +120,25 @@ class ModelConfig:
         """Each input's sensor."""
         return tuple(sensor.name for sensor in self.sensors for _ in sensor.inputs)
 
+    @property
+    def places(self) -> "tuple[ModelConfig, ...]":
+        return (self,) if self.listed_places is None else self.listed_places
+
+    @cached_property
+    def title(self) -> str:
+        """NAME or NAME/PLACE, as in its topics."""
+        return f"{self.name}/{self.place}" if self.place else self.name
+
+    @property
+    def is_follower(self) -> bool:
+        return self.share is not None and self.share.role == "follower"
+
+    @property
+    def present_sensors(self) -> tuple[SensorConfig, ...]:
+        return tuple(sensor for sensor in self.sensors if sensor.name not in self.without)
+
     def topic(self, leaf: str) -> str:
-        return f"edge/{self.name}/{leaf}"
+        return f"edge/{self.title}/{leaf}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,3 +177,7 @@ class Config:
     page: PageConfig | None = None
     home_assistant: str | None = None  # the discovery prefix, when switched on
     digest: str = ""  # of the file's settings, whatever its comments and layout
+
+    @property
+    def places(self) -> list[ModelConfig]:
+        return [place for model in self.models for place in model.places]

@@ -1,6 +1,7 @@
 """Typed reading of a TOML file, with errors that name the file and the key."""
 
 import math
+import re
 import tomllib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -142,6 +143,8 @@ def _syntax_hint(text: str) -> str:
         if mark in text:
             line = text.count("\n", 0, text.index(mark)) + 1
             return f"Line {line} holds {name}, as text that is copied from a page may."
+    if re.search(r"^\s*\[.*\.places\.", text, re.MULTILINE):
+        return "A place's own settings go in [models.NAME.place.PLACE], without the s."
     return 'Text, durations included, needs quotes: every = "10s".'
 
 

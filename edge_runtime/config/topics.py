@@ -3,8 +3,10 @@
 import re
 
 MAX_TOPIC_BYTES = 65535
+SHARED = "shared"  # the level under which a model's gateways talk to each other
 _OWN_OUTPUT = re.compile(
-    r"edge/[^/]+/(prediction|state|event|status|availability|label|accept|alarm|value/.+|home_assistant.*)"
+    rf"edge/[^/]+/({SHARED}/.+|availability|([^/]+/)?"
+    r"(prediction|state|event|status|label|accept|alarm|value/.+|home_assistant.*))"
 )
 
 
