@@ -134,7 +134,8 @@ class Examples(NamedTuple):
     inputs: Inputs
     targets: NDArray[Any]  # [b] as the task encodes them
     weights: Floats  # [b] 1, or less for frames that share one long range label
-    steps: NDArray[np.int64]  # [b] each frame's `step`
+    steps: NDArray[np.int64]  # [b] each frame's `step`, which counts within its place
+    places: NDArray[np.int64]  # [b] a number that stands for each frame's place
 
 
 class Sample(NamedTuple):

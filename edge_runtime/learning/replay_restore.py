@@ -71,7 +71,9 @@ def as_examples(rows: Iterable[Labelled], spec: ModelSpec) -> Iterator[Example]:
     task, layout = task_for(spec), FrameLayout.of(spec)
     for frame, target, weight, _, _, number in rows:
         if (encoded := task.encode(target)) is not None:
-            yield Example(number, frame.inputs_for(layout), encoded, weight, frame.step)
+            yield Example(
+                number, frame.inputs_for(layout), encoded, weight, frame.step, frame.place
+            )
 
 
 def _labelled_by(version: Version, inputs: Inputs, weight: float, spec: ModelSpec) -> Version:

@@ -1,5 +1,6 @@
 """Feeding labels to a trainer in the groups that it asks for, offline and live alike."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +17,18 @@ class Example(NamedTuple):
     target: float  # as the task encodes it
     weight: float
     step: int
+    place: str = ""
 
 
 def to_examples(rows: list[Example]) -> Examples:
-    numbers, inputs, targets, weights, steps = zip(*rows, strict=True)
+    numbers, inputs, targets, weights, steps, places = zip(*rows, strict=True)
     return Examples(
         np.array(numbers, np.int64),
         stack(inputs),
         np.array(targets),
         np.array(weights, np.float32),
         np.array(steps, np.int64),
+        np.array([zlib.crc32(place.encode()) for place in places], np.int64),
     )
 
 

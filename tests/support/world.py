@@ -43,7 +43,7 @@ def take(inputs, rows):
 def examples(inputs, targets, numbers=None, weight=1.0):
     numbers = np.arange(len(targets)) if numbers is None else numbers
     weights = np.full(len(targets), weight, np.float32)
-    return Examples(numbers, inputs, np.asarray(targets), weights, numbers)
+    return Examples(numbers, inputs, np.asarray(targets), weights, numbers, 0 * numbers)
 
 
 class Pupil:
