@@ -21,8 +21,9 @@ from benchmarks.speed.traffic import CLASSES, readings
 from edge_runtime.config.settings import BrokerConfig, ModelConfig, SensorConfig
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.engine import Engine
-from edge_runtime.gateway.housekeeping import Housekeeping
+from edge_runtime.gateway.housekeeping import PlaceHousekeeping
 from edge_runtime.gateway.live_model import LiveModel
+from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
 from edge_runtime.learning.training import export_trainer
@@ -47,21 +48,22 @@ async def soak(path: Path, days: int) -> None:
     with patch("time.monotonic", lambda: float(second)), patch("time.time", lambda: start + second):
         problems, folder = Problems(), StateFolder(path).model(config.name)
         link = SensorLink(BrokerConfig(), "unconnected", problems, Engine(), lambda events: None)
-        model = LiveModel(config, folder, link, problems, ThreadPoolExecutor(1), lambda model: None)
-        housekeeping = Housekeeping(model, problems)
+        model = LiveModel(config, folder, problems, ThreadPoolExecutor(1), lambda model: None)
+        model.places[""] = place = LivePlace(config, model, link, problems)
+        housekeeping = PlaceHousekeeping(place, problems)
         folder.labels(write=True).close()
         session = TrainingSession(folder, config.spec, config.max_disk, export_trainer)
         written = process.io_counters().write_bytes
         print("day  memory MB  disk MB  written MB  labels")
         for second in range(1, days * DAY + 1):
-            for sensor, value in zip(model.engine.sensors, rows[second % len(rows)], strict=True):
+            for sensor, value in zip(place.engine.sensors, rows[second % len(rows)], strict=True):
                 sensor.take(value, second, start + second)
-            model.tick()
+            place.tick()
             if second % 2 == 0:
                 await housekeeping.tidy()
             if second % LABEL_EVERY == 0 and second > LATE:
                 truth = truths[(second - LATE) % len(rows)]
-                model.take_label(
+                place.take_label(
                     b'{"time": %f, "label": "%s"}' % (start + second - LATE, truth.encode()), None
                 )
                 await model.labels.commit()

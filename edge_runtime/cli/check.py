@@ -22,7 +22,7 @@ from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.orphans import require_fit
 
 QUIET_SECONDS = 2.0  # between two live lines about one sensor
-Probes = dict[tuple[str, str], Probe]  # by model and sensor
+Probes = dict[tuple[str, str], Probe]  # by the title of a place, and sensor
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,11 +74,11 @@ def _warn_of_orphans(config: Config) -> None:
 
 def _watch(config: Config, seconds: float, live: bool) -> tuple[Probes, Survey]:
     probes: Probes = {}
-    for model in config.models:
-        probes |= {(model.name, sensor.name): Probe(sensor) for sensor in model.sensors}
-        if device := model.label_from:
-            probes[model.name, device.sensor.name] = Probe(device.sensor, held=device.hold)
-    router, survey = Router([model.label_topic for model in config.models]), Survey()
+    for place in config.places:
+        probes |= {(place.title, sensor.name): Probe(sensor) for sensor in place.present_sensors}
+        if device := place.label_from:
+            probes[place.title, device.sensor.name] = Probe(device.sensor, held=device.hold)
+    router, survey = Router([place.label_topic for place in config.places]), Survey()
     for probe in probes.values():
         router.add(probe)
     shown: dict[tuple[str, str], tuple[str, float]] = {}

@@ -24,9 +24,12 @@ from edge_runtime.discovery.config_text import (
 )
 from edge_runtime.discovery.label_device import take_labels_from
 from edge_runtime.discovery.listening import NAME_TOPICS, Subscription, listen
+from edge_runtime.discovery.places import OVER_PLACES, find_places
 from edge_runtime.discovery.proposal import OVER_LIMIT, Proposal, propose
 from edge_runtime.discovery.survey import Survey
 from edge_runtime.sensing.wording import printable
+
+MOST_SHOWN = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,12 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--force", action="store_true", help="replace the file if it exists")
     add("--name", default="site", help="the model's name (default: %(default)s)")
     add("--task", choices=TASKS, default=TASKS[0], help="default: %(default)s")
-    add("--classes", type=_classes, default=[], metavar="A,B", help="name the classes now")
+    add("--classes", type=_names, default=[], metavar="A,B", help="name the classes now")
     add(
         "--label-from",
         metavar="TOPIC[:FIELD]",
         help="a switch, state or number that gives the labels",
     )
+    grouping = parser.add_mutually_exclusive_group().add_argument
+    grouping("--places", type=_names, default=[], metavar="A,B", help="as the topics name them")
+    grouping("--no-places", action="store_true", help="all the devices are about one place")
     add("--all", action="store_true", help="keep link quality, counters, commands and the like")
     add("--json", action="store_true", help="print one JSON object")
     add_seconds(parser, 60)
@@ -70,8 +76,16 @@ def run(args: argparse.Namespace) -> int:
     if args.label_from:
         classes = None if args.task == "estimate" else args.classes
         proposal = take_labels_from(proposal, args.label_from, classes)
+    places = None if args.no_places else find_places(proposal, args.places)
+    if unheard := [name for name in args.places if not places or name not in places.names]:
+        raise InputError(
+            f"--places: heard no readings at {', '.join(unheard)} that the other places have too. "
+            "Write each as it stands in its topics, or listen longer with --seconds."
+        )
+    proposal = places.proposal if places else proposal
     left_out = proposal.skipped + Counter(c.left_out for c in proposal.candidates if c.left_out)
     limits = [f"the limit of {limit}" for limit in sorted(survey.limits_met)]
+    limits += [OVER_PLACES] if places and places.left_out else []
     for limit in limits + [OVER_LIMIT] * (OVER_LIMIT in left_out):
         print(f"warning: left out what is past {limit}. Narrow it with --topic.", file=sys.stderr)
     summary = ", ".join(f"{reason} ({count:,})" for reason, count in left_out.most_common())
@@ -89,27 +103,32 @@ def run(args: argparse.Namespace) -> int:
         else {"password_env": PASSWORD_VARIABLE}
     )
     text = config_text(
-        proposal, args.name, broker_settings(broker, password), args.classes, args.task
+        proposal, args.name, broker_settings(broker, password), args.classes, args.task, places
     )
     with args.output.open("w" if args.force else "x", encoding="utf-8") as file:
         file.write(text)
     if args.json:
         report = {"config": str(args.output), "topics": len(survey.topics), "limits_met": limits}
+        report["places"] = places.names if places else None
         print(json.dumps({**report, "sensors": _as_json(proposal), "left_out": left_out}))
         return 0
     _print_readings(proposal)
     if summary:
         print(f"\nLeft out: {summary}.")
+    if places:
+        more = f" and {len(places.names) - MOST_SHOWN:,} more" if places.names[MOST_SHOWN:] else ""
+        print(f"\nThe same devices are at {', '.join(places.names[:MOST_SHOWN])}{more}.")
+        print("One model answers for each. If they are all about one place, add --no-places.")
     step = "Next:" if has_classes or args.task != "classify" else "Name its classes, then:"
     print(f"\nWrote {len(proposal.chosen):,} sensors to {args.output}. {step}")
     print(f"  edge-runtime run {args.output}")
     return 0
 
 
-def _classes(text: str) -> list[str]:
+def _names(text: str) -> list[str]:
     names = [name.strip() for name in text.split(",")]
     if not all(names) or len({name.casefold() for name in names}) < max(len(names), 2):
-        raise argparse.ArgumentTypeError("give two or more different names, like empty,occupied")
+        raise argparse.ArgumentTypeError("give two or more different names, with commas between")
     return names
 
 

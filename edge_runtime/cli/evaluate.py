@@ -15,10 +15,12 @@ from typing import Any
 
 from edge_runtime.cli import evaluate_numbers, evaluate_watch, file_options
 from edge_runtime.cli.fault_options import add_fault_options, run_with_faults, wants_faults
+from edge_runtime.cli.place_files import OpenedPlaces
+from edge_runtime.cli.state_options import add_place_argument
 from edge_runtime.config.errors import InputError
-from edge_runtime.config.load import load_config, pick_model
+from edge_runtime.config.load import load_config, pick_model, pick_place
 from edge_runtime.config.records import Prediction, Sample
-from edge_runtime.config.settings import Config, ModelConfig
+from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import MODELS, PRESETS, TASKS, ModelSpec
 from edge_runtime.config.table import given
 from edge_runtime.datafiles.cells import as_text
@@ -28,7 +30,7 @@ from edge_runtime.datafiles.samples import DataFiles
 from edge_runtime.datafiles.selection import required
 from edge_runtime.harness.evaluation import Evaluation, LearningEvaluation, TrainedEvaluation
 from edge_runtime.sensing.wording import printable
-from edge_runtime.store.folder import StateFolder
+from edge_runtime.store.folder import ModelFolder, StateFolder
 from edge_runtime.store.loading import require_served
 from edge_runtime.tasks import task_for
 from edge_runtime.tasks.task import Task
@@ -41,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("files", metavar="FILE", nargs="+", type=Path, help="CSV files or recordings, in order")
     add("--config", type=Path, help="take the sensors, classes and recipe from this config")
     add("--name", help="which of the config's models, if it has several")
+    add_place_argument(parser, "which one the files are about")
     add("--trained", action="store_true", help="score the model that the config's gateway serves")
     add("--task", choices=TASKS, help="default: classify, or the config's")
     add("--warm-up", metavar="ROWS", help="of a watch model, in rows or as a duration")
@@ -65,8 +68,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--label-delay must be 0 or more rows.")
     if not 0 <= (args.seed or 0) <= 2**31:
         raise InputError(f"--seed must be from 0 to {2**31}.")
-    if args.name and not args.config:
-        raise InputError("--name picks a model of a config. Add --config.")
+    if (args.name or args.place) and not args.config:
+        raise InputError("--name and --place pick a model of a config. Add --config.")
     config = load_config(args.config, secrets=False) if args.config else None
     model = pick_model(config, args.name) if config else None
     if model and args.task not in (None, model.spec.task):
@@ -76,13 +79,19 @@ def run(args: argparse.Namespace) -> int:
     watches = (model.spec.task if model else args.task) == "watch"
     if not watches and (args.warm_up, args.sensitivity) != (None, None):
         raise InputError("--warm-up and --sensitivity are for --task watch.")
-    trained = _trained(args, config, model) if args.trained and not watches else None
+    folder, files = None, None
+    if config and model:
+        whole, model = model, pick_place(model, args.place)
+        args.place = model.place or None
+        folder = StateFolder(config.state_dir).model_for(whole).at(model.place)
+        files = OpenedPlaces(args, folder, whole)
+    trained = _trained(args, folder, model) if args.trained and not watches else None
     args.seed = (model.spec.seed if model else 0) if args.seed is None else args.seed
-    history = file_options.open_from(args, args.files, model, as_live=model is not None)
-    file_options.print_columns(history.report())
+    history = files.open(model) if files and model else file_options.open_from(args, args.files)
+    file_options.print_columns(files.report(history) if files else history.report())
     if watches:
         model = evaluate_watch.watch_config(args, history.sensors, model)
-        start = evaluate_watch.start(args, config, model, history.is_timed)
+        start = evaluate_watch.start(args, folder, model, history.is_timed)
         return evaluate_watch.run(
             args,
             model,
@@ -136,15 +145,14 @@ def _columns(history: DataFiles) -> dict[str, Any]:
 
 
 def _trained(
-    args: argparse.Namespace, config: Config | None, model: ModelConfig | None
+    args: argparse.Namespace, folder: ModelFolder | None, model: ModelConfig | None
 ) -> Callable[[], Evaluation]:
-    if config is None or model is None:
+    if folder is None or model is None:
         raise InputError("--trained scores the model of a gateway. Add its --config.")
     for option in ("model", "preset", "base", "label_delay"):
         if getattr(args, option):
             name = f"--{option.replace('_', '-')}"
             raise InputError(f"{name} is about learning, and --trained learns nothing. Drop one.")
-    folder = StateFolder(config.state_dir).model_for(model)
     served = require_served(folder, model)
     return lambda: TrainedEvaluation(
         model, served, folder.sensor_models.load(model, with_present=False)[0]

@@ -17,7 +17,6 @@ from edge_runtime.config.records import Assessment, Sample
 from edge_runtime.config.settings import (
     SENSITIVITIES,
     WATCH_WARM_UP,
-    Config,
     ModelConfig,
     SensorConfig,
 )
@@ -29,7 +28,7 @@ from edge_runtime.datafiles.progress import progress
 from edge_runtime.harness.report.page import percent
 from edge_runtime.harness.watching import WatchEvaluation
 from edge_runtime.sensing.sensor_model.model import SensorModel
-from edge_runtime.store.folder import StateFolder
+from edge_runtime.store.folder import ModelFolder
 from edge_runtime.tasks.watch.task import state_of
 
 MOST_NAMED = 5
@@ -59,7 +58,7 @@ def watch_config(
 
 
 def start(
-    args: argparse.Namespace, config: Config | None, model: ModelConfig, is_timed: bool
+    args: argparse.Namespace, folder: ModelFolder | None, model: ModelConfig, is_timed: bool
 ) -> SensorModel:
     if not args.trained:
         fresh = SensorModel(model)
@@ -68,9 +67,8 @@ def start(
                 raise InputError("the rows have no times. Give the warm-up as --warm-up ROWS.")
             fresh.warm_up.waive_duration()
         return fresh
-    if config is None:
+    if folder is None:
         raise InputError("--trained scores the model of a gateway. Add its --config.")
-    folder = StateFolder(config.state_dir).model_for(model)
     stored, _ = folder.sensor_models.load(model, with_present=False)
     if not stored.warm_up.is_over:
         raise InputError(f"{model.name}: its warm-up is only {stored.warm_up.progress:.0%} done.")

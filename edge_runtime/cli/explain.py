@@ -1,9 +1,15 @@
 import argparse
 import json
 
-from edge_runtime.cli.state_options import add_model_arguments, moment, open_model
+from edge_runtime.cli.state_options import (
+    add_model_arguments,
+    add_place_argument,
+    moment,
+    open_model,
+)
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.layout import FrameLayout
+from edge_runtime.config.load import pick_place
 from edge_runtime.config.times import format_moment
 from edge_runtime.core.explain import explain
 from edge_runtime.core.join import reach
@@ -12,6 +18,7 @@ from edge_runtime.store.loading import require_served
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
+    add_place_argument(parser, "which one")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--id", type=int, help="a prediction's id; default: the newest")
     choice.add_argument("--time", type=moment, help="the prediction nearest this time")
@@ -20,14 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     state, model = open_model(args)
-    folder = state.model_for(model)
-    served, frames = require_served(folder, model), folder.frames()
+    place = pick_place(model, args.place)
+    folder = state.model_for(model).at(place.place)
+    served, frames = require_served(folder, place), folder.frames()
     if args.time is not None:
         stored = frames.nearest(args.time, reach(model))
     else:
         stored = frames.newest() if args.id is None else frames.get(args.id)
     if stored is None:
-        raise InputError(f"{model.name} has no such frame. Frames are kept for `label_window`.")
+        raise InputError(f"{place.title} has no such frame. Frames are kept for `label_window`.")
     inputs = stored.inputs_for(FrameLayout.of(model.spec))
     label, influence = explain(served, model, inputs)
     if args.json:

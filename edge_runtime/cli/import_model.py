@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from edge_runtime.cli.state_options import add_model_arguments, open_model
+from edge_runtime.cli.state_options import add_model_arguments, open_model, require_own_versions
 from edge_runtime.config.errors import InputError
 from edge_runtime.gateway.control_socket import ask_gateway
 from edge_runtime.store.exchange import MAX_FILE_BYTES, import_model
@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     state, model = open_model(args)
+    require_own_versions(model, "import")
     if args.file.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{args.file}: larger than the {MAX_FILE_BYTES:,} bytes allowed.")
     state.prepare()

@@ -1,5 +1,6 @@
 import argparse
 import asyncio
+import resource
 import sys
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from edge_runtime.gateway.service import serve
 from edge_runtime.store.folder import StateFolder
 
 SWITCH_INTERVAL = 0.0001  # the longest that a busy helper thread may hold up a prediction
+OPEN_FILES = 4096  # each place keeps one open
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +25,7 @@ def run(args: argparse.Namespace) -> int:
     state = StateFolder(config.state_dir)
     state.path.mkdir(parents=True, exist_ok=True)
     sys.setswitchinterval(SWITCH_INTERVAL)
+    _allow_open_files()
     with state.as_gateway():
         try:
             asyncio.run(serve(args.config, config, partial(_build, state=state)))
@@ -30,6 +33,13 @@ def run(args: argparse.Namespace) -> int:
             print(f"error: {error}", file=sys.stderr)
             return 1
     return 0
+
+
+def _allow_open_files() -> None:
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < OPEN_FILES:
+        wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(OPEN_FILES, most)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _build(config: Config, state: StateFolder) -> Gateway:

@@ -9,12 +9,31 @@ from edge_runtime.config.errors import InputError
 from edge_runtime.config.load import find_state_dir, load_config, pick_model
 from edge_runtime.config.settings import Config, ModelConfig
 from edge_runtime.config.times import parse_moment
-from edge_runtime.store.folder import StateFolder
+from edge_runtime.store.folder import ModelFolder, StateFolder
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", type=Path)
     parser.add_argument("--model", metavar="NAME", help="needed when the config has several")
+
+
+def add_place_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--place", metavar="NAME", help=f"of a model with places: {meaning}")
+
+
+def known_places(folder: ModelFolder, model: ModelConfig) -> list[str]:
+    """Those in the config, those that it once had, and those of its followers."""
+    with folder.labels() as labels:
+        stored = [*folder.place_names(), *labels.places()]
+    return list(filter(None, dict.fromkeys([*(each.place for each in model.places), *stored])))
+
+
+def require_own_versions(model: ModelConfig, command: str) -> None:
+    if model.is_follower:
+        raise InputError(
+            f"{model.name} follows another gateway, whose versions it serves. Run `{command}` on "
+            "the learner, and it reaches every follower."
+        )
 
 
 def open_model(args: argparse.Namespace) -> tuple[StateFolder, ModelConfig]:

@@ -1,4 +1,7 @@
-"""What the engine hands back. Whoever feeds it stores, publishes or scores these."""
+"""What the engine hands back. Whoever feeds it stores, publishes or scores these.
+
+Each has the title of the place that it comes from: NAME, or NAME/PLACE.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +11,7 @@ from edge_runtime.core.stored_frame import StoredFrame
 
 
 class Served(NamedTuple):
-    model: str
+    title: str
     snapshot: Snapshot
     prediction: Prediction
     stored: StoredFrame  # what a late label is joined to
@@ -16,7 +19,7 @@ class Served(NamedTuple):
 
 
 class StateChanged(NamedTuple):
-    model: str
+    title: str
     state: Target
     is_event: bool  # not for the first state, for "unknown", or for a return to the one before
 
@@ -24,15 +27,16 @@ class StateChanged(NamedTuple):
 class LabelGiven(NamedTuple):
     """A label that names its frames, and is ready to be joined."""
 
-    model: str
+    title: str
     label: Label
     uptime: float
     from_device: bool = False
     was_bare: bool = False  # so its id is this engine's choice
+    place: str = ""
 
 
 class LabelNotUsed(NamedTuple):
-    model: str
+    title: str
     refusal: LabelRefused
 
 

@@ -1,4 +1,4 @@
-"""One model: readings to frames, frames to answers and a state, and labels to their frames' ids.
+"""A model at one place: readings to frames, frames to answers and a state, labels to frames' ids.
 
 `now` is a clock that never jumps, and `wall` is Unix time. Both are given: nothing here reads a
 clock, a file or a socket. Callers that have whole rows, and no messages, use row_engine.py.
@@ -46,10 +46,9 @@ class ModelEngine(RowEngine):
         self.layout = FrameLayout.of(config.spec)
         self.builder = FrameBuilder(config.sensors, config.every)
         self.device = DeviceLabels(config.label_from) if config.label_from else None
-        self.sensors = [*self.builder.sensors, *([self.device.sensor] if self.device else [])]
-        self.triggers = [
-            each for each in self.builder.sensors if each.config.name in config.trigger
-        ]
+        present = [each for each in self.builder.sensors if each.config.name not in config.without]
+        self.sensors = [*present, *([self.device.sensor] if self.device else [])]
+        self.triggers = [each for each in present if each.config.name in config.trigger]
         self.latest: Served | None = None
         self._newest = _Newest(0, -math.inf, False)
         self._uptime_offset = 0.0
@@ -98,7 +97,7 @@ class ModelEngine(RowEngine):
     def confirm(self, until: float) -> list[Event]:
         """All that the broker had for us at `until` has arrived."""
         labels = self.device.release(until) if self.device else []
-        return [LabelGiven(self.config.name, each, self.uptime(until), True) for each in labels]
+        return [self._given(each, until, from_device=True) for each in labels]
 
     def stall(self, is_stalled: bool) -> list[Event]:
         """Messages are held up, or have caught up again."""
@@ -106,7 +105,7 @@ class ModelEngine(RowEngine):
         for sensor in self.sensors:
             sensor.pause(is_stalled)
         refusal = self.device.discard() if self.device else None
-        return [LabelNotUsed(self.config.name, refusal)] if refusal else []
+        return [LabelNotUsed(self.config.title, refusal)] if refusal else []
 
     def lose_messages(self) -> list[Event]:
         for sensor in self.sensors:
@@ -134,8 +133,8 @@ class ModelEngine(RowEngine):
                 if self.latest:
                     events += self.note_label(self.latest.stored, label, now, wall)
         except LabelRefused as refusal:
-            return [LabelNotUsed(self.config.name, refusal)]
-        return [*events, LabelGiven(self.config.name, label, self.uptime(now), was_bare=was_bare)]
+            return [LabelNotUsed(self.config.title, refusal)]
+        return [*events, self._given(label, now, was_bare=was_bare)]
 
     def note_label(self, frame: StoredFrame, label: Label, now: float, wall: float) -> list[Event]:
         """Take a label as evidence, once its newest frame is known. Only the learner teaches it."""
@@ -229,7 +228,8 @@ class ModelEngine(RowEngine):
     def keep_readings_of(self, other: "ModelEngine") -> None:
         """After a change of config while connected: no message was missed, so they still hold."""
         for sensor in self.builder.sensors:
-            sensor.continue_from(other.builder.sensors)
+            if sensor.config.name not in self.config.without:
+                sensor.continue_from(other.builder.sensors)
         if self.device and other.device:
             self.device.continue_from(other.device)
         self._newest = other._newest
@@ -239,7 +239,11 @@ class ModelEngine(RowEngine):
     def _normal_given(self, label: Label, retained: bool, now: float) -> LabelGiven:
         if retained:
             raise LabelRefused("unknown_age", "a retained label would be accepted at every start.")
-        return LabelGiven(self.config.name, label, self.uptime(now), was_bare=label.is_bare)
+        return self._given(label, now, was_bare=label.is_bare)
+
+    def _given(self, label: Label, now: float, **how: bool) -> LabelGiven:
+        config = self.config
+        return LabelGiven(config.title, label, self.uptime(now), place=config.place, **how)
 
     def _for_the_present(self, label: Label, now: float, wall: float, events: list[Event]) -> Label:
         latest, age = self.latest, now - self._newest.at
@@ -282,9 +286,11 @@ class ModelEngine(RowEngine):
             self.uptime(now),
             frame.step,
             FOR_LABEL if snapshot.for_label else SCHEDULED,
-            sensors_answer=self.sensors_answer(prediction),
+            self.config.place,
+            self.sensors_answer(prediction),
         )
-        self.latest = Served(self.config.name, snapshot, prediction, stored, self.builder.missing)
+        missing = [name for name in self.builder.missing if name not in self.config.without]
+        self.latest = Served(self.config.title, snapshot, prediction, stored, missing)
         self._newest = _Newest(frame.id, now, self._snapshot_has_evidence())
         return self.latest
 

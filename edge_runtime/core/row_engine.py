@@ -161,4 +161,4 @@ class RowEngine:
         state = self.state.value
         if state is None or (state == before and not is_event):
             return []
-        return [StateChanged(self.config.name, state, is_event)]
+        return [StateChanged(self.config.title, state, is_event)]

@@ -17,34 +17,40 @@ from edge_runtime.datafiles.output import time_cell
 from edge_runtime.datafiles.progress import progress
 from edge_runtime.store.folder import ModelFolder
 
+PLACE_COLUMN = "place"
 _ADD = """
-    INSERT INTO rows VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET label = excluded.label"""
+    INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)
+    ON CONFLICT (id, place) DO UPDATE SET label = excluded.label"""
 
 
 def dump_header(model: ModelConfig) -> list[str]:
-    return [*DUMP_COLUMNS, *(dump_column(s.name) for s in model.sensors), "label", *DUMP_ANSWERS]
+    sensors = [dump_column(sensor.name) for sensor in model.sensors]
+    if model.listed_places is not None:
+        apart = (f"sensor.{n}" if n.casefold() == PLACE_COLUMN else n for n in sensors)
+        sensors = [PLACE_COLUMN, *apart]
+    return [*DUMP_COLUMNS, *sensors, "label", *DUMP_ANSWERS]
 
 
-def dump_rows(folder: ModelFolder, model: ModelConfig, labelled_only: bool) -> Iterator[list[str]]:
+def dump_rows(
+    folder: ModelFolder, model: ModelConfig, labelled_only: bool, place: str | None = None
+) -> Iterator[list[str]]:
     """Oldest first. A labelled frame outlives the frame log, so the two stores are merged."""
-    record = _recorder(model)
+    record, has_places = _recorder(model), model.listed_places is not None
+    logs = (each.frames() for each in folder.places() if place in (None, each.place))
     with closing(sqlite3.connect("")) as merged, folder.labels() as labels:  # a temporary file
-        merged.execute("CREATE TABLE rows (id INTEGER UNIQUE, time, step, cells, label)")
-        frames = progress("reading frames", "frames", folder.frames().since(0))
+        merged.execute(
+            "CREATE TABLE rows (id, place, time, step, cells, label, UNIQUE (id, place))"
+        )
+        frames = progress("reading frames", "frames", (f for log in logs for f in log.since(0)))
         merged.executemany(_ADD, (record(frame, "") for frame in frames))
         labelled = progress("reading labels", "labels", labels.after(0))
-        merged.executemany(_ADD, (record(row.frame, str(row.target)) for row in labelled))
-        query = "SELECT * FROM rows WHERE label != '' OR NOT ? ORDER BY time, id, step"
-        for frame_id, time, _, cells, label in merged.execute(query, (labelled_only,)):
+        wanted = (row for row in labelled if place in (None, row.frame.place))
+        merged.executemany(_ADD, (record(row.frame, str(row.target)) for row in wanted))
+        query = "SELECT * FROM rows WHERE label != '' OR NOT ? ORDER BY time, place, id, step"
+        for frame_id, where, time, _, cells, label in merged.execute(query, (labelled_only,)):
             *readings, answer, confidence = orjson.loads(cells)
-            yield [
-                str(frame_id or ""),
-                time_cell(time),
-                *readings,
-                as_text(label),
-                answer,
-                confidence,
-            ]
+            about = [str(frame_id or ""), time_cell(time), *[as_text(where)] * has_places]
+            yield [*about, *readings, as_text(label), answer, confidence]
 
 
 def _recorder(model: ModelConfig) -> Callable[[StoredFrame, str], tuple[object, ...]]:
@@ -58,7 +64,7 @@ def _recorder(model: ModelConfig) -> Callable[[StoredFrame, str], tuple[object, 
             f"{frame.confidence:.4f}" if frame.confidence and layout.classes else "",
         )
         frame_id = None if frame.origin == FILE else frame.id
-        return frame_id, frame.time, frame.step, orjson.dumps(cells), label
+        return frame_id, frame.place, frame.time, frame.step, orjson.dumps(cells), label
 
     return record
 

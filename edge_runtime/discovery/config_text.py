@@ -8,6 +8,7 @@ from statistics import median
 from edge_runtime.config.durations import format_duration
 from edge_runtime.config.settings import BrokerConfig, SensorConfig
 from edge_runtime.discovery.device_profiles import how_to_retain
+from edge_runtime.discovery.places import Places
 from edge_runtime.discovery.proposal import Candidate, Proposal
 from edge_runtime.discovery.survey import Signal
 from edge_runtime.sensing.wording import printable
@@ -22,22 +23,24 @@ def config_text(
     broker: Mapping[str, object],
     classes: Sequence[str] = (),
     task: str = "classify",
+    places: Places | None = None,
 ) -> str:
-    device = proposal.label_from
+    device, topics = proposal.label_from, f"edge/{model}/PLACE" if places else f"edge/{model}"
+    is_everywhere = not places or places.labelled == places.names
     if task == "watch":
         ready, belongs = "It is", "have nothing to do with the rest: each can raise an alarm"
         settings = [
             'task = "watch"',
-            f"# It learns what is normal for a day. Alarms come on edge/{model}/alarm.",
-            f"# If an alarm is about nothing, publish normal to edge/{model}/label.",
+            f"# It learns what is normal for a day. Alarms come on {topics}/alarm.",
+            f"# If an alarm is about nothing, publish normal to {topics}/label.",
         ]
     elif task == "estimate":
         ready, belongs = "It is", "have nothing to do with your number: it will learn sooner"
         settings = [
             'task = "estimate"',
             '# unit = "mg/m3"',
-            f"# Teach it by publishing a number to edge/{model}/label.",
-            f"# It answers on edge/{model}/prediction.",
+            f"# Teach it by publishing a number to {topics}/label.",
+            f"# It answers on {topics}/prediction.",
         ]
     else:
         ready, belongs = (
@@ -48,8 +51,8 @@ def config_text(
             '# The situations to tell apart, like ["empty", "occupied"].',
             '# For alarms without any labels, write task = "watch" in place of the next line.',
             f"classes = {toml(classes or (device.categories if device else ()))}",
-            f"# Teach it by publishing a class to edge/{model}/label.",
-            f"# It answers on edge/{model}/prediction.",
+            f"# Teach it by publishing a class to {topics}/label.",
+            f"# It answers on {topics}/prediction.",
         ]
     lines = [
         f"# Written by `edge-runtime discover`. {ready} ready for `run`.",
@@ -61,7 +64,8 @@ def config_text(
         f"[models.{_key(model)}]",
         *settings,
         f'every = "{_every(proposal)}s"  # how often to predict',
-        *(_label_lines(device) if device else ()),
+        *(_names_lines(places.names) if places else ()),
+        *(_label_lines(device) if device and is_everywhere else ()),
         "",
         f"[models.{_key(model)}.sensors]",
         f"# Delete the readings that {belongs}.",
@@ -76,6 +80,7 @@ def config_text(
         lines.append(f"# {sensor_line(candidate.sensor)}  # {remark}")
     if len(left_out) > MAX_LEFT_OUT_LINES:
         lines.append(f"# And {len(left_out) - MAX_LEFT_OUT_LINES:,} more: narrow it with --topic.")
+    lines += _place_lines(model, places, None if is_everywhere else device) if places else []
     return "\n".join(lines) + "\n"
 
 
@@ -134,6 +139,25 @@ def toml(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(toml, value))}]"
     return str(value).lower()
+
+
+def _names_lines(names: Sequence[str]) -> list[str]:
+    rows = (", ".join(map(toml, names[at : at + 6])) for at in range(0, len(names), 6))
+    return [
+        "# One model answers for each of these, and a label at any of them teaches all.",
+        "places = [",
+        *(f"    {row}," for row in rows),
+        "]",
+    ]
+
+
+def _place_lines(model: str, places: Places, device: SensorConfig | None) -> list[str]:
+    lines = []
+    for place in places.names:
+        own = [f"without = {toml(places.without[place])}"] if place in places.without else []
+        own += _label_lines(device) if device and place in places.labelled else []
+        lines += ["", f"[models.{_key(model)}.place.{_key(place)}]", *own] if own else []
+    return lines
 
 
 def _label_lines(device: SensorConfig) -> list[str]:

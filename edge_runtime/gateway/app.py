@@ -8,6 +8,7 @@ import asyncio
 import gc
 import logging
 import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -20,11 +21,13 @@ from edge_runtime.core.events import Event
 from edge_runtime.gateway.control_server import answer_commands
 from edge_runtime.gateway.label_link import LabelLink
 from edge_runtime.gateway.live_model import LiveModel
+from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.gateway.models import RunningModels
 from edge_runtime.gateway.naming import identify
 from edge_runtime.gateway.own_topics import INSTANCE
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink, longest_pause
+from edge_runtime.gateway.sharing.roles import Sharing
 from edge_runtime.gateway.systemd import notify
 from edge_runtime.gateway.task_set import Job, TaskSet
 from edge_runtime.store.folder import StateFolder
@@ -56,13 +59,25 @@ class Gateway:
         self._broker_address = f"{broker.host}:{broker.port}"
         had_session = session == self._broker_address
         self._labels = LabelLink(broker, f"{client_id}-l", problems, self.link, had_session)
+        self._sharing = Sharing(broker, self.name, client_id, problems, self._tasks)
         self._running = RunningModels(
-            state, config.learner, self.link, problems, self._tasks, self._shared_status
+            state,
+            config.learner,
+            self.link,
+            self._sharing,
+            problems,
+            self._tasks,
+            self._shared_status,
         )
 
     @property
     def models(self) -> dict[str, LiveModel]:
         return self._running.by_name
+
+    @property
+    def places(self) -> dict[str, LivePlace]:
+        """By title. A model that lists none has one, under its own name."""
+        return self._running.places
 
     async def run(self) -> None:
         await self.change_models(self.config)
@@ -103,11 +118,14 @@ class Gateway:
 
     def _follow_models(self, config: Config) -> None:
         self.config = config
-        self._engine.set_models(model.engine for model in self.models.values())
-        self.link.longest_pause = longest_pause(config.models)
-        by_topic = defaultdict(list)
+        self._engine.set_models(place.engine for place in self.places.values())
+        self.link.longest_pause = longest_pause(config.places)
+        by_topic: defaultdict[str, list[LivePlace | LiveModel]] = defaultdict(list)
+        for place in self.places.values():
+            by_topic[place.config.label_topic].append(place)
         for model in self.models.values():
-            by_topic[model.config.label_topic].append(model)
+            if model.config.listed_places and not model.config.share:  # or it may be another's
+                by_topic.setdefault(model.config.label_topic, [model])
             if every := model.config.every:
                 self._tasks.start(partial(self._tick, every), key=every)
         self._labels.models = by_topic
@@ -115,9 +133,10 @@ class Gateway:
             callback()
         self.link.subscribe()
         self._labels.subscribe()
+        self._sharing.link.subscribe()
 
     async def _confirm_device_labels(self) -> None:
-        if any(model.engine.device for model in self.models.values()):
+        if any(place.engine.device for place in self.places.values()):
             await self.link.round_trip()
 
     def _handle(self, events: Iterable[Event]) -> None:
@@ -125,20 +144,17 @@ class Gateway:
 
     def _shared_status(self) -> dict[str, Any]:
         counts = {"ignored": self._engine.ignored, "sessions_lost": self._labels.sessions_lost}
-        shared = {
-            "learner": self._running.supervisor.status(),
-            "messages": self.link.counts | counts,
-        }
-        return {"gateway": self.name, "instance": INSTANCE, **shared}
+        return {"gateway": self.name, "instance": INSTANCE, "messages": self.link.counts | counts}
 
     def _watch_own_topics(self) -> None:
-        for model in self.models.values():
-            model.topics.start()
+        for topics in self._running.own_topics:
+            topics.start()
 
     def _publish_again(self) -> None:
-        for name, model in self.models.items():
-            model.publish_state()
-            self._running.statuses[name].forget_published()
+        for place in self.places.values():
+            place.publish_state()
+        for status in self._running.statuses.values():
+            status.forget_published()
 
     async def _tick(self, every: float) -> None:
         loop = asyncio.get_running_loop()
@@ -148,13 +164,12 @@ class Gateway:
         due = loop.time() + RETAINED_WAIT
         while True:
             await asyncio.sleep(due - loop.time())
-            if not (
-                models := [each for each in self.models.values() if each.config.every == every]
-            ):
+            places = [each for each in self.places.values() if each.config.every == every]
+            if not places:
                 return
             self.link.catch_up(min(every, LONGEST_CATCH_UP))
-            for model in models:
-                model.tick()
+            for place in places:
+                place.tick()
             due += every * max(1, math.ceil((loop.time() - due) / every))  # missed ones are skipped
 
     async def _announce(self) -> None:
@@ -182,8 +197,12 @@ class Gateway:
             self.link.catch_up()
             self.link.keep_alive()
             self._labels.keep_alive()
-            for model in self.models.values():
-                model.advance()
+            self._sharing.link.keep_alive()
+            for place in self.places.values():
+                place.advance()
+            for status in self._running.statuses.values():
+                if status.topics:
+                    status.topics.check(time.monotonic())
             notify("WATCHDOG=1")
 
     async def _tidy(self) -> None:
@@ -199,6 +218,7 @@ class Gateway:
         self.link.publish(self.availability_topic, "offline", qos=1, retain=True)
         self._labels.stop_taking()
         self.link.disconnect()
+        self._sharing.link.disconnect()
         await self._running.close_labels()
         self._labels.disconnect()
         await self._running.close()

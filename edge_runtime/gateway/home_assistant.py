@@ -1,6 +1,6 @@
-"""Home Assistant: announcing each model's entities, and feeding them at a pace fit to record.
+"""Home Assistant: announcing each place's entities, and feeding them at a pace fit to record.
 
-The list of a model's config topics is itself retained on the broker. Whatever an earlier list
+The list of a place's config topics is itself retained on the broker. Whatever an earlier list
 names and the present one does not is withdrawn.
 """
 
@@ -10,6 +10,7 @@ import random
 import re
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import orjson
@@ -24,7 +25,7 @@ from edge_runtime.gateway.home_assistant_entities import (
     discovery_messages,
     health_key,
 )
-from edge_runtime.gateway.live_model import LiveModel
+from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.gateway.sensor_link import SensorLink
 from edge_runtime.sensing.health import health
 
@@ -36,19 +37,20 @@ WARM_UP_STEP = 5  # points
 LONGEST_FIRST_WAIT = 3600.0  # after a start, a sensor not yet heard is no fault for at most this
 LONGEST_BIRTH_DELAY = 1.0  # Home Assistant asks devices not to answer its birth all at once
 ANNOUNCE_GAP = 0.005  # between configs, so that predictions never queue behind hundreds
+_CONFIG_TOPIC = re.compile(r"[^#+\0]+/[a-z_]+/([\w-]+)/[\w-]+/config", re.ASCII)
 
 
 def attach_home_assistant(gateway: Gateway, prefix: str) -> None:
     link = gateway.link
-    devices: dict[LiveModel, Device] = {}
+    devices: dict[LivePlace, Device] = {}
     due = asyncio.Event()
 
-    def follow_models() -> None:
-        for model in devices.keys() - gateway.models.values():
-            devices.pop(model).retire()
-        for model in gateway.models.values():
-            if model not in devices:
-                devices[model] = Device(model, link, prefix, gateway.availability_topic)
+    def follow_places() -> None:
+        for place in devices.keys() - gateway.places.values():
+            devices.pop(place).retire()
+        for place in gateway.places.values():
+            if place not in devices:
+                devices[place] = Device(place, link, prefix, gateway.availability_topic)
         due.set()
 
     def on_status(payload: bytes, retained: bool) -> None:
@@ -71,22 +73,19 @@ def attach_home_assistant(gateway: Gateway, prefix: str) -> None:
 
     link.listen(f"{prefix}/status", on_status)
     link.on_opened.append(due.set)
-    gateway.on_new_models.append(follow_models)
+    gateway.on_new_models.append(follow_places)
     gateway.jobs += [announce, update]
 
 
 class Device:
-    """One model, as Home Assistant sees it."""
+    """A model at one place, as Home Assistant sees it."""
 
-    def __init__(self, model: LiveModel, link: SensorLink, prefix: str, availability: str) -> None:
-        self._model, self._link = model, link
-        names = [sensor.config.name for sensor in model.engine.sensors]
+    def __init__(self, place: LivePlace, link: SensorLink, prefix: str, availability: str) -> None:
+        self._place, self._link = place, link
+        names = [sensor.config.name for sensor in place.engine.sensors]
         self._health_keys = [health_key(name) for name in names]
-        self._configs = discovery_messages(prefix, model.config, names, availability)
-        self._own_topic = re.compile(
-            rf"[^#+\0]+/[a-z_]+/{device_id(model.config)}/[\w-]+/config", re.ASCII
-        )
-        self._list_topic = model.config.topic(f"{READINGS_LEAF}_entities")
+        self._configs = partial(discovery_messages, prefix, place.config, names, availability)
+        self._list_topic = place.config.topic(f"{READINGS_LEAF}_entities")
         self._started = time.monotonic()
         self._sent: dict[str, Any] = {}
         self._sent_at = -math.inf
@@ -96,8 +95,8 @@ class Device:
     async def announce(self) -> None:
         self._sent, self._was_available = {}, None
         self.update(time.monotonic())
-        self._publish(self._list_topic, list(self._configs))
-        for topic, config in self._configs.items():
+        self._publish(self._list_topic, list(configs := self._configs()))
+        for topic, config in configs.items():
             self._publish(topic, config)
             await asyncio.sleep(ANNOUNCE_GAP)
 
@@ -105,28 +104,28 @@ class Device:
         """Its entities stay, since the model may come back or move, but they show nothing."""
         self._link.stop_listening(self._list_topic)
         self._link.publish(
-            self._model.config.topic(AVAILABILITY_LEAF), "offline", qos=1, retain=True
+            self._place.config.topic(AVAILABILITY_LEAF), "offline", qos=1, retain=True
         )
 
     def update(self, now: float) -> None:
         if (is_available := self._is_available()) != self._was_available:
-            self._was_available, topic = is_available, self._model.config.topic(AVAILABILITY_LEAF)
+            self._was_available, topic = is_available, self._place.config.topic(AVAILABILITY_LEAF)
             self._link.publish(topic, "online" if is_available else "offline", qos=1, retain=True)
         readings = self._readings(now)
         if worth_sending(readings, self._sent, now - self._sent_at):
             self._sent, self._sent_at = readings, now
-            self._publish(self._model.config.topic(READINGS_LEAF), readings)
+            self._publish(self._place.config.topic(READINGS_LEAF), readings)
 
     def _is_available(self) -> bool:
         """A model that lacks only labels keeps its buttons, or it could never get any."""
-        engine = self._model.engine
+        engine = self._place.engine
         awaits_labels = not (
             engine.answering_model or engine.objection or engine.state.lacks_evidence
         )
         return awaits_labels or not engine.state.is_unknown
 
     def _readings(self, now: float) -> dict[str, Any]:
-        engine = self._model.engine
+        engine = self._place.engine
         state, output = (
             engine.state.tracker.state,
             engine.latest and engine.latest.prediction.output,
@@ -161,9 +160,13 @@ class Device:
         return readings
 
     def _withdraw_stale(self, payload: bytes, retained: bool) -> None:
+        if not retained:
+            return
+        configs, device = self._configs(), device_id(self._place.config)
         with suppress(ValueError, TypeError):  # not a list of ours
-            for topic in orjson.loads(payload) if retained else ():
-                if topic not in self._configs and self._own_topic.fullmatch(topic):
+            for topic in orjson.loads(payload):
+                found = _CONFIG_TOPIC.fullmatch(topic)
+                if found and found[1] == device and topic not in configs:
                     self._link.publish(topic, b"", qos=1, retain=True)
 
     def _publish(self, topic: str, content: object) -> None:

@@ -34,7 +34,7 @@ def health_key(sensor: str) -> str:
 
 def device_id(model: ModelConfig) -> str:
     """Without the gateway's name, so that entities follow a model to another gateway."""
-    return f"edge_runtime_{safe_id(model.name)}"
+    return f"edge_runtime_{safe_id(model.title)}"
 
 
 def discovery_messages(
@@ -46,7 +46,8 @@ def discovery_messages(
         "origin": {"name": "edge-runtime", "sw_version": __version__},
         "device": {
             "identifiers": [device],
-            "name": model.name,
+            "name": f"{model.name} {model.place}".rstrip(),
+            **({"suggested_area": model.place} if model.place else {}),
             "manufacturer": "edge-runtime",
             "model": model.spec.model,
             "sw_version": __version__,
@@ -170,7 +171,7 @@ def _suspects(model: ModelConfig) -> Iterator[Entity]:
     if model.spec.task != "watch":
         button = _button("Accept the suspects' readings", model.topic("accept"), "all")
         yield "button", "accept", button
-    for sensor in (each for each in model.sensors if each.stand_in):
+    for sensor in (each for each in model.present_sensors if each.stand_in):
         stand_in = {
             "name": f"{sensor.name} or its estimate",
             "state_topic": model.topic(f"value/{sensor.name}"),

@@ -24,6 +24,7 @@ from edge_runtime.gateway.client import KEEPALIVE, new_client
 from edge_runtime.gateway.label_backlog import ECHO_WAIT, PAUSE, LabelBacklog
 from edge_runtime.gateway.link import Link
 from edge_runtime.gateway.live_model import LiveModel
+from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.round_trips import STALLED_AFTER
 from edge_runtime.gateway.sensor_link import SensorLink
@@ -54,7 +55,7 @@ class LabelLink(Link):
         had_session: bool,
     ) -> None:
         super().__init__(broker, new_client(broker, client_id, durable=True), problems)
-        self.models: Mapping[str, Sequence[LiveModel]] = {}  # by label topic
+        self.models: Mapping[str, Sequence[LivePlace | LiveModel]] = {}  # by label topic
         self.sessions_lost = 0
         self.past_backlog = asyncio.Event()
         self._client_id, self._sensors = client_id, sensors
@@ -206,7 +207,9 @@ class LabelLink(Link):
             self._end_backlog_if_due(now)
 
     def _send_echoes(self) -> None:
-        ours = (topic for topic in self.models if topic.startswith("edge/"))  # not a device's
+        # Never a device's topic, and one for each model: 1,000 would fill the broker's queue.
+        topics = reversed([topic for topic in self.models if topic.startswith("edge/")])
+        ours = {self.models[topic][0].config.name: topic for topic in topics}.values()
         self._backlog.echoes = {each: self.client.publish(each, b"", qos=1).mid for each in ours}
         self._unheard, self._echoed_at = set(self._backlog.echoes), self._loop.time()
         self.send_queued()

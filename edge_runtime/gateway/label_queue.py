@@ -4,10 +4,10 @@ import asyncio
 import math
 import sqlite3
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.settings import ModelConfig
@@ -16,23 +16,28 @@ from edge_runtime.core.stored_frame import StoredFrame
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.label_writer import Joined, LabelWriter
+from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.summary import QUALITY_WINDOW
 
+T = TypeVar("T")
 Done = Callable[[Joined | LabelRefused], object]
 MAX_WAITING = 50_000  # labels in memory; past it, those that nobody will send again are dropped
 COMMIT_AT_ONCE = 2000
 FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
 LONGEST_DEVICE_WAIT = 30.0  # a commit per frame from a label device would wear out an SD card
-QUALITY_EVERY = 60.0  # seconds; or sooner, once the labels have grown by a fiftieth
+QUALITY_EVERY = 60.0  # seconds; or sooner, once the labels have grown by a fiftieth...
+QUALITY_REST = 50  # ...and this many times what judging took has passed
 
 
 class Owner(Protocol):
     @property
     def cursor(self) -> int: ...
 
-    def flush_frames(self) -> bool: ...
+    def flush_frames(self, places: Iterable[str]) -> bool: ...
 
-    def note_stored(self, given: LabelGiven, newest: StoredFrame | None) -> None: ...
+    def note_stored(self, given: LabelGiven, count: int, newest: StoredFrame | None) -> None: ...
+
+    def forget_recent_labels(self) -> None: ...
 
 
 class LabelQueue:
@@ -45,6 +50,7 @@ class LabelQueue:
         owner: Owner,
     ) -> None:
         self.summary: dict[str, Any] = {"labels_stored": 0, "labels_learned": 0}
+        self.by_place: dict[str, dict[str, Any]] = {}
         self.changes = 0  # it rises whenever the status has news
         self._name, self._folder, self._owner = config.name, folder, owner
         self._writer = LabelWriter(folder, config)
@@ -57,12 +63,18 @@ class LabelQueue:
         self._waiting: list[tuple[LabelGiven, Done | None]] = []
         self._due = asyncio.Event()
         self._committing = asyncio.Lock()
-        self._unjudged, self._judged_at = 0, -math.inf
+        self._unjudged, self._judged_at, self._rested_at = 0, -math.inf, -math.inf
+        self._last_withdrawal: int | None = None
+
+    @property
+    def is_quality_due(self) -> bool:
+        """Whether the last labels have waited long enough to be counted at their places."""
+        return bool(self._unjudged) and self._loop.time() - self._judged_at > QUALITY_EVERY
 
     def add(self, given: LabelGiven, done: Done | None) -> None:
         if len(self._waiting) >= MAX_WAITING and done is None:
             fault = f"{MAX_WAITING} labels are waiting. Publish at QoS 1."
-            return self.refuse(LabelRefused("overflow", fault), None)
+            return self.refuse(LabelRefused("overflow", fault), None, given.place)
         if not given.from_device:
             self._due.set()
         elif not self._waiting:  # the wait starts short, while someone may be watching
@@ -70,14 +82,26 @@ class LabelQueue:
             self._loop.call_later(wait, self._due.set)
         self._waiting.append((given, done))
 
-    def refuse(self, refusal: LabelRefused, done: Done | None) -> None:
+    def refuse(self, refusal: LabelRefused, done: Done | None, place: str = "") -> None:
         self._refused[refusal.kind] += 1
-        self._last_refusal = str(refusal)
+        self._last_refusal = f"at {place}, {refusal}" if place else str(refusal)
         self.changes += 1
         subject = f"{self._name} {refusal.kind}"
-        self._problems.mention(subject, f"{self._name}: label not used: {refusal}")
+        self._problems.mention(subject, f"{self._name}: label not used: {self._last_refusal}")
         if done:
             done(refusal)
+
+    def note_changed(self, count: int) -> None:
+        self._unjudged += count
+        self.changes += 1
+        self._problems.clear("label file", self._name)
+
+    async def change(self, job: Callable[[LabelStore], T]) -> T | None:
+        """Run a job on the stored labels, as one commit. None if the disk refused."""
+        result: T | None = await self._in_thread(self._writer.change, job, self._owner.cursor)
+        if result is not None:
+            self._problems.clear("storing labels", self._name)
+        return result
 
     def save(self) -> dict[str, Any]:
         return {"labels_refused": dict(self._refused), "last_refusal": self._last_refusal}
@@ -120,14 +144,20 @@ class LabelQueue:
 
     async def refresh_summary(self, *, exact: bool = False) -> None:
         now = self._loop.time()
-        judge = exact or "quality" not in self.summary
-        judge |= self._unjudged > min(self.summary["labels_stored"], QUALITY_WINDOW) / 50
-        judge |= self._unjudged > 0 and now - self._judged_at > QUALITY_EVERY
+        has_grown = self._unjudged > min(self.summary["labels_stored"], QUALITY_WINDOW) / 50
+        judge = exact or "quality" not in self.summary or (has_grown and now > self._rested_at)
+        judge |= self.is_quality_due
         if judge:
             self._unjudged, self._judged_at = 0, now
         for _attempt in range(2):  # a damaged file is replaced by the first
             summary = await self._in_thread(self._writer.summary, self._owner.cursor, judge)
             if summary is not None:
+                if judge and (by_place := summary.pop("by_place", None)) is not None:
+                    self.by_place = by_place
+                    self._rested_at = now + (self._loop.time() - now) * QUALITY_REST * bool(
+                        by_place
+                    )
+                self._note_withdrawals(summary.pop("last_withdrawal"))
                 self.summary |= summary
                 self._note_losses(summary["losses"])
                 return
@@ -149,9 +179,9 @@ class LabelQueue:
             batch = self._waiting[:COMMIT_AT_ONCE]
             if not batch:
                 return True
-            if not self._owner.flush_frames():  # their frames are not on disk yet
-                return False
             labels = [given for given, _ in batch]
+            if not self._owner.flush_frames({each.place for each in labels}):
+                return False  # their frames are not on disk yet
             outcomes = await self._in_thread(self._writer.commit, labels, self._owner.cursor)
             if outcomes is None:
                 return False
@@ -165,14 +195,16 @@ class LabelQueue:
 
     def _settle(self, given: LabelGiven, done: Done | None, outcome: Joined | LabelRefused) -> None:
         if isinstance(outcome, LabelRefused):
-            return self.refuse(outcome, done)
+            return self.refuse(outcome, done, given.place)
         if outcome.changed:
-            self._unjudged += outcome.changed
-            self.changes += 1
-            self._problems.clear("label file", self._name)
-            self._owner.note_stored(given, outcome.newest)
+            self._owner.note_stored(given, outcome.changed, outcome.newest)
         if done:
             done(outcome)
+
+    def _note_withdrawals(self, last: int) -> None:
+        if self._last_withdrawal is not None and last > self._last_withdrawal:
+            self._owner.forget_recent_labels()
+        self._last_withdrawal = last
 
     def _note_losses(self, losses: list[str]) -> None:
         """A loss is a problem until labels are stored again. After that it is only on record."""

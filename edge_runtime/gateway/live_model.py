@@ -1,195 +1,117 @@
-"""One model in the gateway. It feeds its engine, and stores and publishes what comes out."""
+"""One model in the gateway: its labels and its versions, which all of its places share."""
 
-import time
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from contextlib import suppress
-from typing import Any
 
-import orjson
-
+from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.settings import ModelConfig
-from edge_runtime.core.events import Event, LabelGiven, Served, StateChanged
-from edge_runtime.core.model_engine import ModelEngine
-from edge_runtime.core.steady_state import PATIENCE
-from edge_runtime.core.stored_frame import FOR_LABEL, StoredFrame
-from edge_runtime.core.suspects import describe_suspects
+from edge_runtime.core.events import LabelGiven
+from edge_runtime.core.stored_frame import StoredFrame
 from edge_runtime.gateway.label_queue import Done, LabelQueue
-from edge_runtime.gateway.live_sensor_model import LiveSensorModel
+from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.gateway.live_versions import LiveVersions
-from edge_runtime.gateway.own_topics import OwnTopics
 from edge_runtime.gateway.problems import Problems
-from edge_runtime.gateway.sensor_link import SensorLink
-from edge_runtime.gateway.suspects_publisher import SuspectsPublisher
-from edge_runtime.store.folder import FRAMES_SHARE, ModelFolder
-from edge_runtime.store.frame_writer import FrameWriter
+from edge_runtime.store.folder import ModelFolder
+from edge_runtime.store.labels import LabelStore
+from edge_runtime.store.rollback import unlearn
 
-MOST_REPLAYED = 1000  # frames; the runtime state is saved before many more have passed
-LOOKED_BACK = 100  # frames, for one with all its sensors that shows why the state is what it is
+LONGEST_DRAIN = 5.0  # seconds for waiting labels; the broker sends again what is not acknowledged
 
 
 class LiveModel:
-    """`on_labels(model)` is called when it has stored new labels."""
+    """`on_labels(model)` is called when it has stored or withdrawn labels."""
 
     def __init__(
         self,
         config: ModelConfig,
         folder: ModelFolder,
-        link: SensorLink,
         problems: Problems,
         label_thread: Executor,
         on_labels: Callable[["LiveModel"], object],
     ) -> None:
         self.config, self.name, self.folder = config, config.name, folder
-        self.predictions = 0
-        self.topics = OwnTopics(config, link, problems)
-        self.writer = FrameWriter(folder.frames(), int(config.max_disk * FRAMES_SHARE))
+        self.places: dict[str, LivePlace] = {}  # by their own names; "" if it lists none
+        self.learned_elsewhere = 0  # of a follower: the `seq` up to which its version has learned
         self.labels = LabelQueue(config, folder, label_thread, problems, self)
-        self._link, self._problems, self._on_labels = link, problems, on_labels
-        self._prediction_topic = config.topic("prediction")
-        self.engine = self._resumed_engine()
-        self.sensor_model = LiveSensorModel(self.engine, folder, problems, self.labels.refuse)
-        self._suspects = SuspectsPublisher(config, link, problems, self.engine.assessment)
-        link.listen(config.topic("accept"), self.sensor_model.take_accept)
-        self.versions = LiveVersions(folder, self.engine)
-        with suppress(OSError):  # `refresh` says why
+        self.versions = LiveVersions(folder, config)
+        self._problems, self._on_labels = problems, on_labels
+        with suppress(OSError):  # `serve_newest` says why
+            folder.restore_runtime_state(self.labels.restore)
             self.versions.load()
-
-    @property
-    def uptime(self) -> float:
-        return self.engine.uptime(time.monotonic())
+        self.versions.on_change.append(self._follow_version)
 
     @property
     def cursor(self) -> int:
-        return self.versions.cursor
+        return max(self.versions.cursor, self.learned_elsewhere)
 
     @property
     def has_labels_to_learn(self) -> bool:
         learned, stored = (self.labels.summary[f"labels_{key}"] for key in ("learned", "stored"))
-        return bool(learned < stored) and self.engine.task.has_network
-
-    def tick(self) -> None:
-        self.handle(self.engine.tick(time.monotonic(), time.time()))
+        return bool(learned < stored) and self.config.spec.task != "watch"
 
     def take_label(
         self, payload: bytes, done: Done | None, *, retained: bool = False, late: bool = False
     ) -> None:
-        """`done` is called once the label is durable, or has been refused."""
-        now, wall = time.monotonic(), time.time()
-        self.handle(self.engine.label(payload, now, wall, retained=retained, late=late), done)
+        """One that was sent to a model with places, and so to none of them."""
+        fault = f"it names no place. Publish it to {self.config.topic('PLACE/label')}."
+        self.labels.refuse(LabelRefused("no_place", fault), done)
 
-    def handle(self, events: Sequence[Event], done: Done | None = None) -> None:
-        for event in events:
-            if isinstance(event, Served):
-                self._serve(event)
-            elif isinstance(event, StateChanged):
-                self.publish_state()
-                if event.is_event:
-                    self._link.publish(self.config.topic("event"), str(event.state), qos=1)
-            elif isinstance(event, LabelGiven) and self.engine.task.has_network:
-                self.labels.add(event, done)
-            elif isinstance(event, LabelGiven):
-                self.sensor_model.take_normal(event, done)
-            else:
-                self.labels.refuse(event.refusal, done)
-
-    def advance(self) -> None:
-        """Let time pass, and say what is wrong."""
-        now = time.monotonic()
-        self.handle(self.engine.advance(now))
-        self.topics.check(now)
-        dead = (
-            f"no sensor has had a fresh reading for over {PATIENCE:g} s, so its state is unknown."
-        )
-        if self.engine.triggers:
-            dead = dead.replace("no sensor", "no trigger sensor")
-        for subject, fault in [
-            (
-                "evidence",
-                f"{dead} `check` shows why." if self.engine.state.lacks_evidence else None,
-            ),
-            ("its config", self.engine.objection),
-        ]:
-            if fault:
-                self._problems.report(subject, fault, self.name)
-            else:
-                self._problems.clear(subject, self.name)
-
-    async def serve_newest(self) -> None:
+    async def serve_newest(self, *, with_sensor_models: bool = False) -> None:
         try:
             await self.versions.refresh()
-            await self.sensor_model.refresh()
+            for place in list(self.places.values()) if with_sensor_models else ():
+                await place.sensor_model.refresh()
         except OSError as error:
             fault = f"cannot read {error.filename}: {error.strerror}."
             self._problems.report("loading", fault, self.name)
         else:
             self._problems.clear("loading", self.name)
+        if self.versions.objection:
+            self._problems.report("its config", self.versions.objection, self.name)
+        else:
+            self._problems.clear("its config", self.name)
 
-    def publish_state(self) -> None:
-        if (state := self.engine.state.value) is not None:
-            self.topics.publish(self.config.topic("state"), str(state), qos=1, retain=True)
+    async def withdraw(self, start: float, end: float, place: str) -> int:
+        def remove(labels: LabelStore) -> int:
+            return labels.withdraw(start, end, place, self.folder.versions.last_number())
 
-    def flush_frames(self) -> bool:
-        """Whether every frame that is held in memory has reached the disk."""
-        if self.writer.behind:
-            self._store(None)
-        return not self.writer.behind
+        await self.labels.drain(LONGEST_DRAIN)
+        if (count := await self.labels.change(remove)) is None:
+            raise OSError(f"cannot use {self.folder.labels_path}")
+        if count:
+            await self.unlearn()
+        return count
 
-    def note_stored(self, given: LabelGiven, newest: StoredFrame | None) -> None:
-        if newest and not (given.from_device or given.was_bare):  # the engine has had those
-            self.handle(self.engine.note_label(newest, given.label, time.monotonic(), time.time()))
+    async def unlearn(self) -> None:
+        """After labels were withdrawn. A follower leaves it to its learner."""
+        if not self.config.is_follower:
+            await asyncio.to_thread(unlearn, self.folder)
+            await self.serve_newest()
+        await self.labels.refresh_summary(exact=True)
+        self.note_changed()
+
+    def note_changed(self, count: int = 1) -> None:
+        """So many labels have been stored, corrected or withdrawn."""
+        self.labels.note_changed(count)
         self._on_labels(self)
 
-    def runtime_state(self) -> dict[str, Any]:
-        return self.engine.save(time.monotonic()) | self.labels.save()
+    def flush_frames(self, places: Iterable[str]) -> bool:
+        return all(self.places[each].flush_frames() for each in places if each in self.places)
 
-    def _resumed_engine(self) -> ModelEngine:
-        frames, now, wall = self.folder.frames(), time.monotonic(), time.time()
-        first_id, unsaved = frames.next_free_id(wall), 0
-        engine = ModelEngine(self.config, first_id)
+    def note_stored(self, given: LabelGiven, count: int, newest: StoredFrame | None) -> None:
+        if place := self.places.get(given.place):
+            place.note_stored(given, newest)
+        self.note_changed(count)
 
-        def restore(saved: dict[str, Any]) -> None:
-            nonlocal unsaved
-            engine.restore(saved)
-            self.labels.restore(saved)
-            unsaved = int(saved.get("next_id", 0))
+    def forget_recent_labels(self) -> None:
+        """The last label may be what was undone."""
+        for place in self.places.values():
+            place.engine.forget_label()
 
-        with suppress(OSError):
-            if not self.folder.restore_runtime_state(restore):
-                engine = ModelEngine(self.config, first_id)
-        if newest := frames.newest():
-            start = min(max(unsaved - 1, newest.id - MOST_REPLAYED), newest.id - LOOKED_BACK)
-            engine.catch_up(list(frames.since(start)), unsaved, now, wall)
-        return engine
-
-    def _serve(self, served: Served) -> None:
-        prediction = served.prediction
-        self.predictions += 1
-        self._store(served.stored)  # first, so that a label for it can never come too early
-        message = {
-            "id": prediction.frame.id,
-            "time": prediction.frame.time,
-            **self.engine.task.describe(prediction),
-            **describe_suspects(self.config, prediction.frame.assessment),
-            "missing": served.missing,
-            "model_version": prediction.model_version,
-        }
-        if prediction.reason:
-            message["reason"] = prediction.reason
-        elif self.engine.task.has_network:
-            message["unfamiliar"] = prediction.is_unfamiliar
-        if served.stored.origin == FOR_LABEL:
-            message["for_label"] = True
-        self.topics.publish(self._prediction_topic, orjson.dumps(message))
-        self._suspects.publish(prediction.frame, self.engine.state.lacks_evidence)
-
-    def _store(self, frame: StoredFrame | None) -> None:
-        try:
-            self.writer.flush() if frame is None else self.writer.append(frame)
-        except OSError as error:
-            fault = f"cannot store frames in {self.folder.path}: {error.strerror}."
-            self._problems.report(
-                "storing frames", f"{fault} Predictions go on; labels wait.", self.name
-            )
-        else:
-            self._problems.clear("storing frames", self.name)
+    def _follow_version(self) -> None:
+        for place in self.places.values():
+            place.serve_version()
+        if self.versions.origin == "rollback":
+            self.forget_recent_labels()

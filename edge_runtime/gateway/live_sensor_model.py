@@ -1,4 +1,4 @@
-"""A running model's sensor model: saving it, following commands, and taking a person's word."""
+"""A running place's sensor model: saving it, following commands, and taking a person's word."""
 
 import asyncio
 import logging
@@ -21,10 +21,7 @@ from edge_runtime.store.normal_frames import normal_frames
 from edge_runtime.store.sensor_models import state_of
 
 log = logging.getLogger(__name__)
-SOONEST, LATEST = (
-    30.0,
-    3 * 3600.0,
-)  # seconds between saves, which grow with the time that it has run
+SOONEST, LATEST = 30.0, 3 * 3600.0  # seconds between saves, which grow with the time it has run
 FEWEST_FRAMES = 500  # and they also come each time that the frames have doubled
 NEWS_BURST, NEWS_EVERY = 6, 1200.0  # saves for a new suspect or alarm, which may come and go
 MAX_WAITING = 100
@@ -142,16 +139,16 @@ class LiveSensorModel:
         change(model)
         add = partial(self._stored.add_change, config, before, state_of(config, model), "accepted")
         self.number = await self._write(add) or self.number
-        log.info("%s: accepted, as version %d of its sensor model.", config.name, self.number)
+        log.info("%s: accepted, as version %d of its sensor model.", config.title, self.number)
 
     async def _write(self, job: Callable[[], Any]) -> Any:
         try:
             result = await asyncio.to_thread(job)
         except OSError as error:
             fault = f"cannot save state in {self._folder.path}: {error.strerror}."
-            self._problems.report("sensor model", f"{fault} Predictions go on.", self._config.name)
+            self._problems.report("sensor model", f"{fault} Predictions go on.", self._config.title)
             return None
-        self._problems.clear("sensor model", self._config.name)
+        self._problems.clear("sensor model", self._config.title)
         return result
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:

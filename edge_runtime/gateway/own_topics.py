@@ -1,4 +1,4 @@
-"""Listening to a model's own topics, for what no broker tells.
+"""Listening to a model's or a place's own topics, for what no broker tells.
 
 An access list may grant a subscription and take a message, and then drop it. And two gateways may
 serve one model name, each overwriting the other's state.
@@ -12,7 +12,6 @@ from functools import partial
 
 import orjson
 
-from edge_runtime.config.settings import ModelConfig
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
 
@@ -22,10 +21,11 @@ INSTANCE = secrets.token_hex(4)  # in each status: it tells this process from a 
 
 
 class OwnTopics:
-    def __init__(self, config: ModelConfig, link: SensorLink, problems: Problems) -> None:
-        self._name, self._link, self._problems = config.name, link, problems
-        self._status = config.topic("status")
-        self._topics = [config.topic("prediction"), config.topic("state"), self._status]
+    def __init__(
+        self, title: str, link: SensorLink, problems: Problems, status: str, *others: str
+    ) -> None:
+        self._name, self._link, self._problems = title, link, problems
+        self._status, self._topics = status, [*others, status]
         self._unheard: dict[str, float] = {}  # when each was first published; inf if not yet
         self._rival_at = -math.inf
 
@@ -39,13 +39,14 @@ class OwnTopics:
         for topic in self._topics:
             self._link.stop_listening(topic)
 
-    def publish(self, topic: str, payload: bytes | str, qos: int = 0, retain: bool = False) -> None:
+    def publish(self, topic: str, payload: bytes | str, qos: int = 0, retain: bool = False) -> bool:
         is_sent = self._link.publish(topic, payload, qos, retain)
         # Each status is listened for, since an access list may change while we are connected.
         if is_sent and topic == self._status:
             self._unheard.setdefault(topic, math.inf)
         if is_sent and self._unheard.get(topic) == math.inf:
             self._unheard[topic] = time.monotonic()
+        return is_sent
 
     def check(self, now: float) -> None:
         if now - self._rival_at > RIVAL_LASTS:
@@ -73,5 +74,6 @@ class OwnTopics:
     def _note_rival(self, name: object) -> None:
         self._rival_at = time.monotonic()
         which = f" ({name!r:.70})" if name else ""
-        fault = f"another gateway{which} serves a model of this name, so their answers mix."
+        kind = "place" if "/" in self._name else "model"
+        fault = f"another gateway{which} serves a {kind} of this name, so their answers mix."
         self._problems.report("another gateway", f"{fault} Rename or stop one.", self._name)

@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from paho.mqtt.client import MQTTMessage
 
-from edge_runtime.config.settings import BrokerConfig, ModelConfig
+from edge_runtime.config.settings import MAX_PLACES, BrokerConfig, ModelConfig
 from edge_runtime.core.engine import Engine
 from edge_runtime.core.events import Event
 from edge_runtime.gateway.client import new_client
@@ -27,7 +27,8 @@ BATCH = 250  # the pause shrinks to hold this many; Mosquitto drops what is beyo
 TURN = 0.02  # seconds of reading before timers and labels get their turn
 READ_AT_ONCE = 128  # paho's code and ours each run faster in a stretch
 OVERLOADED_AFTER = 1.0  # seconds of reading without catching up
-MAX_QUEUED = 1000  # QoS 1 messages that wait for the broker
+MAX_QUEUED = 1000  # QoS 1 messages that wait for the broker...
+QUEUED_BY_PLACE = 4  # ...and so many more for each place, as all announce their states at once
 BROKER_QUEUE = 1000  # messages; a longer backlog may have overflowed at the broker
 BROKER_DROPS = "$SYS/broker/publish/messages/dropped"
 
@@ -50,7 +51,7 @@ class SensorLink(Link):
         handle: Callable[[Sequence[Event]], object],
     ) -> None:
         super().__init__(broker, new_client(broker, client_id), problems)
-        self.client.max_queued_messages_set(MAX_QUEUED)
+        self.client.max_queued_messages_set(MAX_QUEUED + QUEUED_BY_PLACE * MAX_PLACES)
         self.on_subscribing: list[Callable[[], object]] = []
         self.on_opened: list[Callable[[], object]] = []
         self.counts = {"received": 0, "unpublished": 0, "overloads": 0}

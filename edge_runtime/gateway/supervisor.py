@@ -63,7 +63,7 @@ class Supervisor:
     def wake(self, model: LiveModel) -> None:
         """The model has labels to learn."""
         retry = self._retries.get(model.name)
-        if model.engine.objection or (retry and not retry[1].done()):
+        if model.versions.objection or (retry and not retry[1].done()):
             return
         if self._state == "not installed":
             advice = "Labels are stored; install the `learn` extra, or `train` elsewhere."

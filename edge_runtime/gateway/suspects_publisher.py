@@ -19,7 +19,7 @@ class SuspectsPublisher:
         self._config, self._link, self._problems = config, link, problems
         self._stand_ins = {
             config.spec.sensors.index(sensor.name): config.topic(f"value/{sensor.name}")
-            for sensor in config.sensors
+            for sensor in config.present_sensors
             if sensor.stand_in
         }
         # A watch model has no labels to tell a jump from a real failure, which must not be hidden.
@@ -38,7 +38,7 @@ class SuspectsPublisher:
         if has_begun or not self._liars.issuperset(assessment.lying):
             text = suspects_in_words(config, assessment)
             self._problems.mention(
-                f"{config.name} suspects", f"{config.name}: {text}.", logging.WARNING
+                f"{config.title} suspects", f"{config.title}: {text}.", logging.WARNING
             )
             if has_begun:
                 about = {"id": frame.id, "time": frame.time, "score": round(assessment.score, 3)}

@@ -1,6 +1,7 @@
 """Frames with or without a label, which show a trainer what the sensors usually read."""
 
 from collections.abc import Callable
+from functools import cache
 
 from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.records import Inputs, stack
@@ -8,6 +9,7 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.store.folder import ModelFolder
 
 SAMPLED = 512  # at most, and at least half as many
+SAMPLED_PLACES = 24
 SampleFrames = Callable[[], Inputs | None]
 
 
@@ -31,10 +33,13 @@ class FrameSample:
 
 def served_frames(folder: ModelFolder, spec: ModelSpec) -> SampleFrames:
     """Those that the gateway still has stored."""
-    log, layout = folder.frames(), FrameLayout.of(spec)
+    layout, log_of = FrameLayout.of(spec), cache(lambda place: folder.at(place).frames())
 
     def sample() -> Inputs | None:
-        frames = [each.inputs_for(layout) for each in log.sample(SAMPLED)]
+        places = folder.place_names()
+        places = places[:: len(places) // SAMPLED_PLACES + 1] or [""]
+        stored = (each for place in places for each in log_of(place).sample(SAMPLED // len(places)))
+        frames = [each.inputs_for(layout) for each in stored]
         return stack(frames) if frames else None
 
     return sample

@@ -29,6 +29,7 @@ class TrainingSession:
     _is_relearned: bool  # in place of a version of an earlier design
     _graph: bytes
     _labels_id: str
+    _last_withdrawal: int
 
     def __init__(
         self,
@@ -59,7 +60,7 @@ class TrainingSession:
     def learn_pending(self) -> int:
         """Learn some of the new labels, on the trainer's schedule. Returns how many were read."""
         with self._folder.labels() as labels:  # anew each time: a damaged file gets replaced
-            if (self._folder.versions.last_number(), labels.id) != (self.number, self._labels_id):
+            if self._is_overtaken(labels):
                 self._resume(labels)
             rows = list(labels.after(self._read, READ_AT_ONCE))
         usable = [row for row in rows if self._task.encode(row.target) is not None]
@@ -75,7 +76,11 @@ class TrainingSession:
         self._learned = self._read
 
     def save(self) -> bool:
-        """False if an import or a rollback came first. That wins, and the session starts over."""
+        """False if an import, a rollback or a withdrawal came first. The session starts over."""
+        with self._folder.labels() as labels:
+            if self._is_overtaken(labels):
+                self._resume(labels)
+                return False
         schedule, inherited, made_up, inherited_at = self._restored
         trainer = schedule.trainer
         version = Version(
@@ -102,9 +107,14 @@ class TrainingSession:
         self._folder.versions.prune(self._max_bytes)
         return True
 
+    def _is_overtaken(self, labels: LabelStore) -> bool:
+        found = self._folder.versions.last_number(), labels.id, labels.last_withdrawal()
+        return found != (self.number, self._labels_id, self._last_withdrawal)
+
     def _resume(self, labels: LabelStore) -> None:
         spec = self._spec
         self.number, self._labels_id = self._folder.versions.last_number(), labels.id
+        self._last_withdrawal = labels.last_withdrawal()
         version = self._folder.versions.newest(repair=True) or Version(spec=spec)
         self._has_learned = version.resumes(spec)
         self._read = self._learned = self.cursor = version.cursor_for(spec)

@@ -6,19 +6,15 @@ from typing import Any
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.sensing.sensor_model.model import SensorModel
-from edge_runtime.store.folder import ModelFolder, StateFolder
+from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.sensor_models import state_of
 from edge_runtime.tasks.watch.faults import is_fault
 
 
 def warm_up(
-    state: StateFolder,
-    config: ModelConfig,
-    samples: Iterable[Sample],
-    is_timed: bool,
+    folder: ModelFolder, config: ModelConfig, samples: Iterable[Sample], is_timed: bool
 ) -> dict[str, Any]:
     """All the samples are normal, but for those whose label says otherwise."""
-    folder = state.model_for(config)
     before = state_of(config, folder.sensor_models.load(config)[0])
     model, _ = folder.sensor_models.load(config, with_present=False)
     model.warm_up.is_extended = True
@@ -34,8 +30,6 @@ def warm_up(
     model.warm_up.is_extended = False
     if not is_timed:
         model.warm_up.waive_duration()
-    state.prepare()
-    folder.save_names()
     after = state_of(config, model, with_present=False)
     number = folder.sensor_models.add_change(config, before, after, "trained")
     return {"faulty_frames": left_out, "warm_up": model.warm_up.progress, "model_version": number}

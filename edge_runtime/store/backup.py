@@ -37,17 +37,15 @@ def back_up(state: StateFolder, target: Path) -> list[str]:
 def _copy(folder: ModelFolder, target: Path) -> ModelFolder:
     # Versions and the receipt go first, so that neither is ahead of the labels in the copy.
     target.mkdir(parents=True, exist_ok=True)
-    for part in (
-        folder.versions.folder,
-        folder.sensor_models.versions.folder,
-        folder.path,
-        folder.frames().folder,
-    ):
+    parts = [folder.versions.folder]
+    for place in folder.places():
+        parts += [place.sensor_models.versions.folder, place.place_path, place.frames().folder]
+    for part in parts:
         for name in names_in(part):
             is_needed = DAMAGED not in name and ".db" not in name and not name.startswith(".")
             if is_needed and (file := part / name).is_file():
                 copy = target / file.relative_to(folder.path)
-                copy.parent.mkdir(exist_ok=True)
+                copy.parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileNotFoundError):  # pruned meanwhile
                     shutil.copyfile(file, copy)
     copied = ModelFolder(target)
@@ -76,7 +74,14 @@ def _faults(copy: ModelFolder) -> list[str]:
     faults += [f"version {number} is damaged" for number in sorted(unreadable)]
     heirs = {version.inherited: version for version in versions if version.inherited}
     faults += [f"{n} is damaged" for n, each in heirs.items() if not copy.versions.inherited(each)]
-    faults += [f"{p.name} is damaged" for p in copy.path.glob("*.json") if read_json(p) is None]
+    for each in copy.places():
+        faults += [f"{each.place}: {fault}".removeprefix(": ") for fault in _place_faults(each)]
+    return faults
+
+
+def _place_faults(copy: ModelFolder) -> list[str]:
+    files = copy.place_path.glob("*.json")
+    faults = [f"{path.name} is damaged" for path in files if read_json(path) is None]
     if copy.sensor_models.path.exists() and copy.sensor_models.saved() is None:
         faults.append(f"{copy.sensor_models.path.name} is damaged")
     kept = copy.sensor_models.versions

@@ -61,29 +61,64 @@ def import_model(folder: ModelFolder, config: ModelConfig, content: bytes) -> Ve
     if "checkpoint" not in metadata:
         raise InputError("This model has learned nothing. Teach it, and export it again.")
     try:
-        if int(metadata.get("format", FORMAT)) > FORMAT:
-            raise ValueError("it comes from a newer release")
+        _check_format(int(metadata.get("format", FORMAT)))
         checkpoint = _unpack(metadata["checkpoint"])
         frames = _unpack(metadata["frames"]) if "frames" in metadata else None  # format 1
         version = replace(checkpoint, graph=content, origin="imported")
         if checkpoint.spec != own_spec or not _holds_weights(content, checkpoint.state):
             raise InputError(DAMAGED)
-        open_network(version)
     except ValueError as error:
-        raise InputError(f"The model cannot be served: {str(error).rstrip('.')}.") from None
-    renamed = Translation(
-        *(_renames(config, names) for names in (config.spec.sensors, config.spec.classes))
-    )
-    version = version.translated(renamed)
-    _check_fit(version.spec, config.spec)
+        raise _unservable(error) from None
+    version, renamed = _checked(version, config), todays_names(config)
     current = folder.versions.newest()
     folder.save_names()
     with folder.labels(write=True) as labels:
         learned = _last_learned(labels, metadata)
         cursor = learned.seq if learned else current.cursor if current else 0
         labels_id = labels.id if frames else FROM_A_COPY if learned else None
-    version = replace(version, cursor=cursor, labels_id=labels_id, inherited=None)
+    version = replace(version, cursor=cursor, labels_id=labels_id, inherited=None, shared_as=None)
     return folder.versions.add(version, inherited=frames and frames.translated(renamed))
+
+
+def read_shared_version(config: ModelConfig, content: bytes, its_format: int) -> Version:
+    """A version from the model's learner, once it has passed the checks of an imported file."""
+    try:
+        _check_format(its_format)
+        if len(content) > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than the {MAX_FILE_BYTES:,} bytes allowed")
+        version = Version.decode(content)
+        if version.graph and not version.weights:  # it was imported there
+            read_metadata(version.graph)
+    except ValueError as error:
+        raise _unservable(error) from None
+    return replace(_checked(version, config), labels_id=None, inherited=None)
+
+
+def todays_names(config: ModelConfig) -> Translation:
+    """For what comes from elsewhere, where a rename may not have been made yet."""
+    return Translation(
+        *(_renames(config, names) for names in (config.spec.sensors, config.spec.classes))
+    )
+
+
+def _checked(version: Version, config: ModelConfig) -> Version:
+    try:
+        if version.graph:  # it has none after all its labels were withdrawn
+            open_network(version)
+    except Exception as error:  # onnxruntime's errors have no narrower common base
+        raise _unservable(error) from None
+    version = version.translated(todays_names(config))
+    check_fit(version.spec, config.spec)
+    return version
+
+
+def _check_format(number: int) -> None:
+    if number > FORMAT:
+        raise ValueError("it comes from a newer release")
+
+
+def _unservable(error: Exception) -> InputError:
+    return InputError(f"The model cannot be served: {str(error).rstrip('.')}.")
 
 
 def _unpack(text: str) -> Version:
@@ -118,7 +153,8 @@ def _last_learned(labels: LabelStore, metadata: dict[str, str]) -> Labelled | No
     return next((row for row in rows if _mark(row) == mark), None)
 
 
-def _check_fit(own: ModelSpec, spec: ModelSpec) -> None:
+def check_fit(own: ModelSpec, spec: ModelSpec) -> None:
+    """Whether a gateway that has `spec` can use what was made under `own`."""
     if own.task != spec.task:
         raise InputError(f'The model has task = "{own.task}", and the config "{spec.task}".')
     if own.unit and spec.unit and own.unit != spec.unit:

@@ -5,7 +5,7 @@ label then repeats or corrects that frame's. A file that is read again under ano
 frames at other moments: those replace their neighbours from before.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.records import Inputs
 from edge_runtime.core.stored_frame import Labelled, StoredFrame, pack
-from edge_runtime.store.frame_log import FrameLog
+from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.labels import LabelStore
 
 # What a spreadsheet may round away in a dump: seconds where there is an id, else their fractions,
@@ -26,13 +26,13 @@ ROUNDING = 0.0051
 class FileRow(NamedTuple):
     labelled: Labelled
     frame_id: int | None  # see `Sample`
+    spacing: float = 0.0  # seconds between the file's frames
 
 
 class FileLabels:
-    def __init__(self, store: LabelStore, frames: FrameLog, spacing: float) -> None:
-        """The file's frames are `spacing` seconds apart."""
+    def __init__(self, store: LabelStore, folder: ModelFolder) -> None:
         self.counts = Counter(added=0, corrected=0, repeated=0)
-        self._store, self._frames, self._reach = store, frames, spacing / 2
+        self._store, self._folder = store, folder
         self._earlier_seq = store.last_seq()
         self._inputs_before = {layout.sensors for layout in store.codec.layouts()}
         self._other_readings: dict[str, list[str]] = {}
@@ -42,15 +42,19 @@ class FileLabels:
             self._store.write(self._changes(rows))
 
     def _changes(self, rows: Sequence[FileRow]) -> Iterator[Labelled]:
-        by_id, by_content = self._served_during(rows)
+        by_place = defaultdict(list)
+        for each in rows:
+            by_place[each.labelled.frame.place].append(each)
+        served_at = {place: self._served_during(own, place) for place, own in by_place.items()}
         fingerprint = self._store.codec.fingerprint
-        for row, frame_id in rows:
+        for row, frame_id, spacing in rows:
+            by_id, by_content = served_at[row.frame.place]
             served = by_id.get(frame_id or 0)
             if served is None or abs(served.time - row.frame.time) > SLACK_WITH_ID:
                 served = by_content.get(fingerprint(row.frame)) if by_content else None
-            old = self._store.get(served.id) if served else self._find(row, frame_id)
+            old = self._store.get(served.id, served.place) if served else self._find(row, frame_id)
             if old is None:
-                self.counts["repeated" if self._remove_neighbours(row) else "added"] += 1
+                self.counts["repeated" if self._remove_neighbours(row, spacing) else "added"] += 1
                 yield row._replace(frame=served, source="") if served else row
                 continue
             self.counts["repeated" if old.target == row.target else "corrected"] += 1
@@ -64,16 +68,17 @@ class FileLabels:
 
     def _find(self, row: Labelled, frame_id: int | None) -> Labelled | None:
         frame, store = row.frame, self._store
-        named = store.get(frame_id) if frame_id else None
+        named = store.get(frame_id, frame.place) if frame_id else None
         if named and abs(named.frame.time - frame.time) <= SLACK_WITH_ID:
             return named
         found = [each for each in store.alike(frame) if _agree(frame, each.frame)]
         if not found and frame_id == 0:
-            near = store.around(frame.time, SLACK_WITHOUT)
+            near = store.around(frame.time, SLACK_WITHOUT, frame.place)
             found = [each for each in near if _agree_once_rounded(frame, each.frame)]
             found = sorted(found, key=lambda each: abs(each.frame.time - frame.time))[:1]
         elif not found and self._inputs_before - {frame.layout.sensors}:
-            found = [each for each in store.around(frame.time, 0) if _agree(frame, each.frame)]
+            near = store.around(frame.time, 0, frame.place)
+            found = [each for each in near if _agree(frame, each.frame)]
         # Two rows of one run that differ in their label are two frames, as from two rooms.
         earlier = (each for each in found if each.seq <= self._earlier_seq)
         return next((each for each in found if each.target == row.target), next(earlier, None))
@@ -86,20 +91,22 @@ class FileLabels:
             self._other_readings[source] = [each for each in found if each != source]
         return self._other_readings[source]
 
-    def _remove_neighbours(self, row: Labelled) -> int:
-        start, end = row.frame.time - self._reach, row.frame.time + self._reach * 0.999
+    def _remove_neighbours(self, row: Labelled, spacing: float) -> int:
+        start, end = row.frame.time - spacing / 2, row.frame.time + spacing / 2 * 0.999
         sources = self._earlier_readings(row.source)
-        return sum(self._store.remove_from_source(each, start, end) for each in sources)
+        return sum(
+            self._store.remove_from_source(each, row.frame.place, start, end) for each in sources
+        )
 
     def _served_during(
-        self, rows: Sequence[FileRow]
+        self, rows: Sequence[FileRow], place: str
     ) -> tuple[dict[int, StoredFrame], dict[int, StoredFrame]]:
         """The gateway's frames that these rows may stand for, by id and by fingerprint."""
-        times = [row.frame.time for row, frame_id in rows if frame_id is not None]
-        ids, seconds = {frame_id for _, frame_id in rows}, set(map(round, times))
+        times = [row.frame.time for row, frame_id, _ in rows if frame_id is not None]
+        ids, seconds = {each.frame_id for each in rows}, set(map(round, times))
         by_id, by_content = {}, {}
         start, end = min(times, default=0) - SLACK_WITH_ID, max(times, default=0) + SLACK_WITH_ID
-        for segment, some in self._frames.spans(start, end) if times else ():
+        for segment, some in self._folder.at(place).frames().spans(start, end) if times else ():
             for frame in segment.frames(some.start, some.stop):
                 if frame.id in ids:
                     by_id[frame.id] = frame

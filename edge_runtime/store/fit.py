@@ -23,9 +23,8 @@ def measure_fit(folder: ModelFolder, config: ModelConfig) -> dict[str, Any]:
         rows = labels.for_replay(loaded.version.cursor, CHECKED)
     scores, layout = task.scores(), FrameLayout.of(config.spec)
     for row in (row for row in rows if task.encode(row.target) is not None):
-        scores.add(
-            row.target, task.answer(loaded.model.predict_values(row.frame.inputs_for(layout)))
-        )
+        output = loaded.model.at(row.frame.place).predict_values(row.frame.inputs_for(layout))
+        scores.add(row.target, task.answer(output))
     summary = scores.summary()
     error = {} if "recall" in summary else {"fit_error": summary["mean_absolute_error"]}
     return {"fit": summary.get("recall", {}), **error, "reason": None}

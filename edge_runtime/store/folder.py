@@ -106,10 +106,13 @@ class StateFolder:
 
 
 class ModelFolder:
-    def __init__(self, path: Path, names: Names | None = None) -> None:
-        self.path = path
+    """Labels and versions are the model's. Frames, sensor model and runtime state are `place`'s."""
+
+    def __init__(self, path: Path, names: Names | None = None, place: str = "") -> None:
+        self.path, self.place = path, place
+        self.place_path = path / "places" / place if place else path
         self.labels_path = path / "labels.db"
-        self._runtime_path = path / "runtime_state.json"
+        self._runtime_path = self.place_path / "runtime_state.json"
         # Twice, since after a rename every other file depends on it.
         self._names_paths = path / "names.json", path / "names.copy.json"
         copies = (read_json(each) for each in self._names_paths if not names)
@@ -118,7 +121,17 @@ class ModelFolder:
             *(saved.get(part, {}) for part in ("inputs", "classes", "sources"))
         )
         self.versions = Versions(path / "versions", self.names)
-        self.sensor_models = SensorModels(path, self.names)
+        self.sensor_models = SensorModels(self.place_path, self.names)
+
+    def at(self, place: str) -> "ModelFolder":
+        return ModelFolder(self.path, self.names, place)
+
+    def places(self) -> list["ModelFolder"]:
+        """All that it has ever had, "" included."""
+        return [self.at(name) for name in ["", *self.place_names()]]
+
+    def place_names(self) -> list[str]:
+        return names_in(self.path / "places")
 
     def save_names(self) -> None:
         """Call this before storing anything under a config."""
@@ -127,7 +140,7 @@ class ModelFolder:
                 write_json(path, self.names.to_dict())
 
     def frames(self) -> FrameLog:
-        return FrameLog(self.path / "frames", self.names)
+        return FrameLog(self.place_path / "frames", self.names)
 
     def labels(self, *, write: bool = False) -> LabelStore:
         if write:
@@ -183,7 +196,7 @@ class ModelFolder:
 
     def write_runtime_state(self, saved: dict[str, Any]) -> None:
         write_json(self._runtime_path, _translated(saved, self.names.to_keys))
-        (self.path / format1.RUNTIME_STATE).unlink(missing_ok=True)
+        (self.place_path / format1.RUNTIME_STATE).unlink(missing_ok=True)
 
     def damaged(self) -> list[str]:
         """The files that were set aside, and the notes of losses."""
@@ -194,7 +207,7 @@ class ModelFolder:
         return [(self.path / name).read_text(errors="replace") for name in notes]
 
     def _runtime_file(self) -> Path:
-        earlier = self.path / format1.RUNTIME_STATE
+        earlier = self.place_path / format1.RUNTIME_STATE
         return (
             earlier if earlier.exists() and not self._runtime_path.exists() else self._runtime_path
         )

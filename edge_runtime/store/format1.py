@@ -25,7 +25,9 @@ CREATE TEMP VIEW labels AS SELECT
     layout, inputs, NULL AS checksum
     FROM main.labels WHERE withdrawn IS NULL;
 CREATE TEMP VIEW withdrawn AS
-    SELECT frame_id, seq AS number, withdrawn AS version FROM main.labels WHERE withdrawn NOT NULL;
+    SELECT 0 AS seq, '' AS place, frame_id, time, seq AS number, withdrawn AS version
+    FROM main.labels WHERE withdrawn NOT NULL;
+CREATE TEMP VIEW places AS SELECT '' AS name, 0 AS labels WHERE FALSE;
 CREATE TEMP VIEW totals AS SELECT *, '{LABELS_ID}' AS id, 0 AS revision FROM main.totals;
 """
 

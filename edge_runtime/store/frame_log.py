@@ -1,6 +1,7 @@
 """Finding served frames by id or by time. Any process may read while the gateway appends."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
@@ -13,6 +14,7 @@ from edge_runtime.store.segment import SUFFIX, Segment
 
 # A power cut may lose the newest frames, whose ids were published: a new run skips past them.
 ID_GAP = 100_000_000
+PLACE_GAP = 1000  # ids stay within the 15 digits that a spreadsheet keeps
 ROUNDING = 0.001  # a time copied from a prediction may have been cut to milliseconds
 
 
@@ -38,11 +40,12 @@ class FrameLog:
     def oldest(self) -> StoredFrame | None:
         return next((segment.first for segment in self.segments()), None)
 
-    def next_free_id(self, wall: float) -> int:
+    def next_free_id(self, wall: float, place: str = "") -> int:
         """The clock keeps ids apart even when the state folder is new or cannot be written."""
         newest, files = self.newest(), self.files()
         used = max(newest.id if newest else 0, int(Path(files[-1]).stem) if files else 0)
-        return max(used + ID_GAP, int(wall * 1000))
+        apart = zlib.crc32(place.encode()) * PLACE_GAP  # so that another place's id finds no frame
+        return max(used + ID_GAP, int(wall * 1000) + apart)
 
     def get(self, frame_id: int) -> StoredFrame | None:
         segment = next(self.segments(newest_first=True, up_to_id=frame_id), None)

@@ -28,7 +28,7 @@ class FrameWriter:
     """`append` belongs to one thread; `sync_and_prune` may run in another."""
 
     def __init__(self, log: FrameLog, max_bytes: int) -> None:
-        self._log, self._max_bytes = log, max_bytes
+        self._log, self.max_bytes = log, max_bytes
         self.needs_pruning = True
         self.lost = 0  # frames that were served and could not be kept
         self._unwritten: deque[tuple[Path, bytes]] = deque()
@@ -53,7 +53,7 @@ class FrameWriter:
         if previous is None or self._is_broken_off or _clock_jumped(previous, frame):
             self._start_segment(frame, run=frame.id)
         elif (
-            self._size > self._max_bytes / SEGMENTS_PER_CAP
+            self._size > self.max_bytes / SEGMENTS_PER_CAP
             or frame.uptime - self._began > SEGMENT_SECONDS
         ):
             self._start_segment(frame, run=self._run)
@@ -91,7 +91,7 @@ class FrameWriter:
         self.needs_pruning = False
         closed = self._log.files()[:-1]
         readable = {segment.path.name: segment for segment in self._log.segments()}
-        room = self._max_bytes * (1 - 1 / SEGMENTS_PER_CAP)
+        room = self.max_bytes * (1 - 1 / SEGMENTS_PER_CAP)
         for name in reversed(closed):
             path = self._log.folder / name
             if name not in readable:

@@ -24,18 +24,29 @@ _SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS layouts (id INTEGER PRIMARY KEY, names BLOB NOT NULL UNIQUE);
 CREATE TABLE IF NOT EXISTS labels (
-    seq INTEGER PRIMARY KEY, number INTEGER NOT NULL, frame_id INTEGER UNIQUE,
+    seq INTEGER PRIMARY KEY, number INTEGER NOT NULL, frame_id INTEGER,
     place TEXT NOT NULL, origin TEXT NOT NULL, source TEXT NOT NULL, step INTEGER NOT NULL,
     time REAL NOT NULL, target NOT NULL, weight REAL NOT NULL, answer, sensors_answer, last_label,
     layout INTEGER NOT NULL REFERENCES layouts, fingerprint INTEGER NOT NULL,
-    checksum INTEGER NOT NULL, inputs BLOB NOT NULL
+    checksum INTEGER NOT NULL, inputs BLOB NOT NULL, UNIQUE (place, frame_id)
 );
 CREATE INDEX IF NOT EXISTS by_target ON labels (target, seq);
 CREATE INDEX IF NOT EXISTS by_fingerprint ON labels (fingerprint);
 CREATE INDEX IF NOT EXISTS by_source ON labels (source, time) WHERE source != '';
--- `version` is the newest model version at the time of the withdrawal.
-CREATE TABLE IF NOT EXISTS withdrawn (frame_id INTEGER, number INTEGER, version INTEGER);
+CREATE INDEX IF NOT EXISTS by_place ON labels (place, seq, target) WHERE place != '';
+CREATE TABLE IF NOT EXISTS places (name TEXT PRIMARY KEY, labels INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TRIGGER IF NOT EXISTS count_added AFTER INSERT ON labels WHEN new.place != '' BEGIN
+    INSERT INTO places VALUES (new.place, 1) ON CONFLICT (name) DO UPDATE SET labels = labels + 1;
+END;
+CREATE TRIGGER IF NOT EXISTS count_removed AFTER DELETE ON labels WHEN old.place != '' BEGIN
+    UPDATE places SET labels = labels - 1 WHERE name = old.place;
+END;
+-- A withdrawal takes a `seq` too. `version` is the newest model version at that time.
+CREATE TABLE IF NOT EXISTS withdrawn (seq INTEGER, place, frame_id, time, number, version);
 CREATE INDEX IF NOT EXISTS withdrawn_frames ON withdrawn (frame_id);
+CREATE INDEX IF NOT EXISTS withdrawn_in_order ON withdrawn (seq);
+-- Another gateway's label file: up to which `seq` it is here, and its last when it was first heard.
+CREATE TABLE IF NOT EXISTS senders (id TEXT PRIMARY KEY, received, backlog) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS totals (last_seq, stored, pruned, id, revision);
 INSERT INTO totals SELECT 0, 0, 0, '{id}', 0 WHERE NOT EXISTS (SELECT 1 FROM totals);
 COMMIT;

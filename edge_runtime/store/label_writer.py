@@ -2,13 +2,13 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.layout import FrameLayout
-from edge_runtime.config.records import Label
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.events import LabelGiven
 from edge_runtime.core.join import join_one, join_range, range_weight
@@ -19,6 +19,7 @@ from edge_runtime.store.label_repair import reattach
 from edge_runtime.store.labels import LabelStore
 from edge_runtime.store.summary import summarise_labels
 
+T = TypeVar("T")
 TURN = 0.2  # seconds of one commit, after which other models' labels get theirs
 COMMIT_SHARE = 0.03  # of `max_disk`: what one commit, and so one range, may add
 ROW_BYTES = 200  # besides the inputs, with the indexes
@@ -34,7 +35,7 @@ class LabelWriter:
     def __init__(self, folder: ModelFolder, config: ModelConfig, *, scratch: bool = False) -> None:
         """A `scratch` folder is neither synced nor pruned."""
         self._folder, self._config, self._scratch = folder, config, scratch
-        self._frames = folder.frames()
+        self._frames = cache(lambda place: folder.at(place).frames())
         self._store: LabelStore | None = None
         self._commit_bytes = int(config.max_disk * COMMIT_SHARE)
         row_bytes = ROW_BYTES + packed_size(FrameLayout.of(config.spec))
@@ -42,29 +43,21 @@ class LabelWriter:
 
     def commit(self, labels: Sequence[LabelGiven], cursor: int = 0) -> list[Joined | LabelRefused]:
         """One durable commit for the first of `labels`, and as many more as fit in a turn."""
-        outcomes: list[Joined | LabelRefused] = []
+        return self.change(lambda store: self._join_some(store, labels), cursor)
+
+    def change(self, job: Callable[[LabelStore], T], cursor: int) -> T:
+        """Run a job as one durable commit."""
         with self._opened() as store:
             if not self._scratch:
                 store.prune(int(self._config.max_disk * LABELS_SHARE))
-            deadline, rows = time.monotonic() + TURN, 0
             with store.transaction():
                 store.number_after(cursor)
-                for given in labels:
-                    is_long = given.label.span is not None
-                    if rows >= self._most_rows or (is_long and rows):
-                        break
-                    try:
-                        outcomes.append(joined := self._join(store, given.label, given.uptime))
-                        rows += joined.changed
-                    except LabelRefused as refusal:
-                        outcomes.append(refusal)
-                    if time.monotonic() > deadline:
-                        break
-        return outcomes
+                return job(store)
 
     def summary(self, cursor: int, with_quality: bool) -> dict[str, Any]:
         with self._opened(write=False) as store:
-            return summarise_labels(self._folder, store, self._config.spec, cursor, with_quality)
+            summary = summarise_labels(self._folder, store, self._config.spec, cursor, with_quality)
+            return summary | {"last_withdrawal": store.last_withdrawal()}
 
     def repair(self) -> None:
         """Check the whole file, and rescue what can be read if it is damaged."""
@@ -76,18 +69,37 @@ class LabelWriter:
             pass
         self._drop()
 
-    def _join(self, store: LabelStore, label: Label, uptime: float) -> Joined:
+    def _join_some(
+        self, store: LabelStore, labels: Sequence[LabelGiven]
+    ) -> list[Joined | LabelRefused]:
+        outcomes: list[Joined | LabelRefused] = []
+        deadline, rows = time.monotonic() + TURN, 0
+        for given in labels:
+            is_long = given.label.span is not None
+            if rows >= self._most_rows or (is_long and rows):
+                break
+            try:
+                outcomes.append(joined := self._join(store, given))
+                rows += joined.changed
+            except LabelRefused as refusal:
+                outcomes.append(refusal)
+            if time.monotonic() > deadline:
+                break
+        return outcomes
+
+    def _join(self, store: LabelStore, given: LabelGiven) -> Joined:
+        label, uptime, log = given.label, given.uptime, self._frames(given.place)
         if label.span is None:
-            frame = join_one(label, self._frames, self._config, uptime)
+            frame = join_one(label, log, self._config, uptime)
             changed = store.add([Labelled(frame, label.target)], corrects=label.corrects)
             return Joined(changed, frame.id, frame)
-        spans = join_range(label, self._frames, self._config, uptime)
+        spans = join_range(label, log, self._config, uptime)
         count = sum(len(ids) for _, ids in spans)
         stride = -(-count // self._most_rows)  # past the limit, every so many stand for all
         weight, changed = range_weight(count // stride), 0
         for stretch, ids in spans:
             wanted = ids[-ids[0] % stride :: stride]
-            agreeing, others = store.labelled_ids(ids, label.target)
+            agreeing, others = store.labelled_ids(ids, given.place, label.target)
             if others or agreeing < len(wanted):  # else it is a repeat, and no frame is read
                 chosen = {*wanted, *others}
                 frames = (each for each in stretch.frames(ids.start, ids.stop) if each.id in chosen)

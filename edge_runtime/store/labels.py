@@ -1,7 +1,7 @@
 """Labelled frames in SQLite: one row a frame, numbered by `seq` in the order of their labels.
 
 A correction gives its row a new `seq`, so it is learned again. Whatever writes needs a transaction,
-except `withdraw` and `prune`, which make their own.
+except `prune`, which makes its own. A frame is known by its id and its place.
 """
 
 import sqlite3
@@ -48,10 +48,10 @@ class LabelStore(LabelFile):
 
         def changes() -> Iterator[Labelled]:
             for row in rows:
-                query = "SELECT target, seq, number FROM labels WHERE frame_id = ?"
-                old = self._db.execute(query, (row.frame.id,)).fetchone()
+                query = "SELECT target, seq, number FROM labels WHERE frame_id = ? AND place = ?"
+                old = self._db.execute(query, (row.frame.id, row.frame.place)).fetchone()
                 if old is None:
-                    if corrects or not self.was_withdrawn(row.frame.id):
+                    if corrects or not self.was_withdrawn(row.frame.id, row.frame.place):
                         yield row
                 elif corrects and self._names.from_keys.target(old[0]) != row.target:
                     yield row._replace(seq=old[1], number=old[2])
@@ -89,8 +89,8 @@ class LabelStore(LabelFile):
 
     def copy_history(self, other: "LabelStore") -> None:
         """Take over another store's withdrawals and counts."""
-        withdrawn = other._db.execute("SELECT frame_id, number, version FROM withdrawn")
-        self._db.executemany("INSERT INTO withdrawn VALUES (?, ?, ?)", withdrawn)
+        withdrawn = other._db.execute("SELECT * FROM withdrawn")
+        self._db.executemany("INSERT INTO withdrawn VALUES (?, ?, ?, ?, ?, ?)", withdrawn)
         self._db.execute("UPDATE totals SET pruned = ?", (other.counts().pruned,))
         self.number_after(other.last_seq())
 
@@ -98,16 +98,27 @@ class LabelStore(LabelFile):
         """Make sure that new labels come after `seq`, even if this file is newer than the model."""
         self._db.execute("UPDATE totals SET last_seq = ? WHERE last_seq < ?", (seq, seq))
 
-    def withdraw(self, start: float, end: float, version: int) -> int:
-        within = "time BETWEEN ? AND ?"
-        with self.transaction():
-            query = f"INSERT INTO withdrawn SELECT frame_id, number, ? FROM labels WHERE {within}"
-            self._db.execute(query, (version, start, end))
-            return self._delete(within, start, end)
+    def withdraw(self, start: float, end: float, place: str | None, version: int) -> int:
+        """At one place, or with None at all."""
+        within = "time BETWEEN ? AND ? AND +place = ifnull(?, place)"
+        values: tuple[object, ...] = start, end, place
+        if start == end:  # as from another gateway, by the thousand: the index finds it
+            within, values = (
+                f"{within} AND fingerprint BETWEEN ? AND ?",
+                (*values, *_marks(start, end)),
+            )
+        seq = self.last_seq()
+        columns = "? + row_number() OVER (), place, frame_id, time, number, ?"
+        query = f"INSERT INTO withdrawn SELECT {columns} FROM labels WHERE {within}"
+        self.number_after(seq + self._db.execute(query, (seq, version, *values)).rowcount)
+        return self._delete(within, *values)
 
-    def remove_from_source(self, source: str, start: float, end: float) -> int:
-        within = "source != '' AND source = ? AND time BETWEEN ? AND ?"
-        return self._delete(within, source, start, end)
+    def remove_from_source(self, source: str, place: str, start: float, end: float) -> int:
+        within = "source != '' AND source = ? AND +place = ? AND time BETWEEN ? AND ?"
+        return self._delete(within, source, place, start, end)
+
+    def note_received(self, sender: str, seq: int, backlog: int) -> None:
+        self._db.execute("INSERT OR REPLACE INTO senders VALUES (?, ?, ?)", (sender, seq, backlog))
 
     def prune(self, max_bytes: int) -> None:
         """Drop the commonest target's oldest rows, those from files first, to fit `max_bytes`."""
@@ -146,6 +157,25 @@ class LabelStore(LabelFile):
         stored, waiting = counts.fetchone()
         return Counts(stored, waiting, pruned)
 
+    def places(self) -> dict[str, int]:
+        """How many labels each has, if any. "" has those from a model that listed no places."""
+        counts = dict(self._db.execute("SELECT name, labels FROM places WHERE labels"))
+        unplaced = self._total("stored") - sum(counts.values())
+        return counts | ({"": unplaced} if unplaced > 0 else {})
+
+    def places_between(self, start: float, end: float) -> list[str]:
+        query = "SELECT DISTINCT +place FROM labels WHERE time BETWEEN ? AND ? ORDER BY 1"
+        return [place for (place,) in self._db.execute(query, (start, end))]
+
+    def received_from(self, sender: str) -> tuple[int, int] | None:
+        query = "SELECT received, backlog FROM senders WHERE id = ?"
+        found: tuple[int, int] | None = self._db.execute(query, (sender,)).fetchone()
+        return found
+
+    def newest_seq(self) -> int:
+        """Of the labels that are still here."""
+        return int(self._db.execute("SELECT ifnull(max(seq), 0) FROM labels").fetchone()[0])
+
     def targets(self) -> list[Target]:
         return list(dict.fromkeys(map(self._names.from_keys.target, filter(None, self._keys()))))
 
@@ -158,34 +188,57 @@ class LabelStore(LabelFile):
                 if not skip_damaged:
                     raise
 
-    def get(self, frame_id: int) -> Labelled | None:
-        return next(self._rows("frame_id = ?", frame_id), None)
+    def get(self, frame_id: int, place: str = "") -> Labelled | None:
+        return next(self._rows("frame_id = ? AND place = ?", frame_id, place), None)
+
+    def with_seqs(self, seqs: Iterable[int]) -> list[Labelled]:
+        return list(self._rows(f"seq {_AMONG} ORDER BY seq", _listed(seqs)))
+
+    def newest_of(self, place: str, limit: int) -> list[tuple[int, str]]:
+        """The `seq` and the stored kind of a place's labels, newest first."""
+        where = "place != '' AND place = ?" if place else "place = ?"
+        query = f"SELECT seq, {_KIND} FROM labels WHERE {where} ORDER BY seq DESC LIMIT ?"
+        return self._db.execute(query, (place, limit)).fetchall()
 
     def alike(self, frame: StoredFrame) -> list[Labelled]:
         """The rows that may have this frame's time and readings."""
-        return list(self._rows("fingerprint = ?", self.codec.fingerprint(frame)))
+        return list(
+            self._rows("fingerprint = ? AND +place = ?", self.codec.fingerprint(frame), frame.place)
+        )
 
-    def around(self, time: float, seconds: float) -> list[Labelled]:
+    def around(self, time: float, seconds: float, place: str = "") -> list[Labelled]:
         """Some of the rows within so many seconds, to the millisecond."""
-        bounds = time_mark(max(time - seconds, 0)), time_mark(time + seconds + 0.001) - 1
-        return list(self._rows("fingerprint BETWEEN ? AND ? LIMIT ?", *bounds, MOST_AROUND))
+        marks = _marks(time - seconds, time + seconds)
+        within = "fingerprint BETWEEN ? AND ? AND +place = ? LIMIT ?"
+        return list(self._rows(within, *marks, place, MOST_AROUND))
 
-    def labelled_ids(self, ids: range, target: Target) -> tuple[int, list[int]]:
+    def labelled_ids(self, ids: range, place: str, target: Target) -> tuple[int, list[int]]:
         """Among these frames: how many have this label, and which have another."""
-        within = "FROM labels WHERE frame_id BETWEEN ? AND ?"
+        within, values = (
+            "FROM labels WHERE place = ? AND frame_id BETWEEN ? AND ?",
+            (place, ids[0], ids[-1]),
+        )
         keys = self._names.class_keys(target) if isinstance(target, str) else [target]
-        (labelled,) = self._db.execute(f"SELECT count(*) {within}", (ids[0], ids[-1])).fetchone()
+        (labelled,) = self._db.execute(f"SELECT count(*) {within}", values).fetchone()
         query = f"SELECT frame_id {within} AND +target NOT {_AMONG}"
-        others = [each for (each,) in self._db.execute(query, (ids[0], ids[-1], _listed(keys)))]
+        others = [each for (each,) in self._db.execute(query, (*values, _listed(keys)))]
         return labelled - len(others), others
 
     def sources(self, prefix: str) -> list[str]:
         query = "SELECT DISTINCT source FROM labels WHERE source != '' AND source BETWEEN ? AND ?"
         return [source for (source,) in self._db.execute(query, (prefix, f"{prefix}~"))]
 
-    def was_withdrawn(self, frame_id: int) -> bool:
-        query = "SELECT 1 FROM withdrawn WHERE frame_id = ?"
-        return self._db.execute(query, (frame_id,)).fetchone() is not None
+    def was_withdrawn(self, frame_id: int, place: str = "") -> bool:
+        query = "SELECT 1 FROM withdrawn WHERE frame_id = ? AND place = ?"
+        return self._db.execute(query, (frame_id, place)).fetchone() is not None
+
+    def withdrawn_after(self, seq: int, limit: int) -> list[tuple[int, str, float]]:
+        """Each withdrawal's `seq`, with its frame's place and time."""
+        query = "SELECT seq, place, time FROM withdrawn WHERE seq > ? ORDER BY seq LIMIT ?"
+        return self._db.execute(query, (seq, limit)).fetchall()
+
+    def last_withdrawal(self) -> int:
+        return int(self._db.execute("SELECT ifnull(max(seq), 0) FROM withdrawn").fetchone()[0])
 
     def newest_served(self, up_to_seq: int) -> Labelled | None:
         """The newest label, up to `up_to_seq`, on a frame that a gateway served."""
@@ -207,17 +260,18 @@ class LabelStore(LabelFile):
         for seqs in older:
             stride = len(seqs) * len(older) // (limit // 2) + 1
             stands_for |= dict.fromkeys(seqs[::stride], max(1, stride * fading))
-        rows = self._rows(f"seq {_AMONG} ORDER BY seq", _listed(stands_for))
+        rows = self.with_seqs(stands_for)
         return [row._replace(weight=row.weight * stands_for[row.seq]) for row in rows]
 
-    def outcomes(self, limit: int) -> list[Outcome]:
+    def outcomes(self, limit: int, place: str = "") -> list[Outcome]:
         """The newest served answers that have a label, oldest first. Long ranges are thinned."""
         query = """
             SELECT target, answer, sensors_answer, last_label FROM labels
-            WHERE frame_id NOT NULL AND answer NOT NULL AND step % round(1 / weight) = 0
+            WHERE place = ? AND frame_id NOT NULL AND answer NOT NULL
+            AND step % round(1 / weight) = 0
             ORDER BY frame_id DESC LIMIT ?"""
         name = self._names.from_keys.target
-        rows = self._db.execute(query, (limit,)).fetchall()
+        rows = self._db.execute(query, (place, limit)).fetchall()
         return [Outcome(*map(name, row)) for row in rows[::-1]]
 
     def first_withdrawn_since(self, version: int) -> int | None:
@@ -253,6 +307,11 @@ class LabelStore(LabelFile):
         if gone := self._db.execute(f"DELETE FROM labels WHERE {condition}", values).rowcount:
             self._db.execute("UPDATE totals SET stored = stored - ?", (gone,))
         return gone
+
+
+def _marks(start: float, end: float) -> tuple[int, int]:
+    """The fingerprints that frames between two times can have."""
+    return time_mark(max(start, 0)), time_mark(end + 0.001) - 1
 
 
 def _of_kind(key: str) -> str:

@@ -46,7 +46,12 @@ def load_newest(
                 folder.versions.set_aside(version.number, error)
         else:
             model = ServedModel(
-                network, version.spec, config.spec, version.number, version.targets, version.groups
+                network,
+                version.spec,
+                config.spec,
+                version.number,
+                version.targets,
+                version.served_state,
             )
             return Loaded(version, model)
     return Loaded(Version(spec=config.spec), objection=objection_to(folder, config, None))
@@ -67,7 +72,7 @@ def require_served(folder: ModelFolder, config: ModelConfig) -> ServedModel:
     loaded = load_newest(folder, config)
     if (why := why_no_answers(loaded, config)) or loaded.model is None:
         raise InputError(f"{config.name}: {why}")
-    return loaded.model
+    return loaded.model.at(config.place)
 
 
 def open_network(version: Version) -> Network:

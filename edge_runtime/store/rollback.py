@@ -26,30 +26,36 @@ def roll_back(kept: Versions, number: int | None = None) -> tuple[int, int]:
     return choices[0].number, _restore(kept, choices[0], current.cursor)
 
 
-def withdraw(folder: ModelFolder, start: float, end: float) -> tuple[int, int | None]:
-    """Withdraw the labels of the frames in a time range, and restore a model that never saw them.
+def withdraw(folder: ModelFolder, start: float, end: float, place: str | None = None) -> int:
+    """Withdraw the labels of the frames in a time range, and count them. `unlearn` comes next."""
+    with folder.sound_labels() as labels, labels.transaction():
+        return labels.withdraw(start, end, place, folder.versions.last_number())
 
-    Returns their count, and the restored version (0 for none at all; None if none was needed).
-    The learner then learns the good labels since that version again.
+
+def unlearn(folder: ModelFolder) -> int | None:
+    """Restore a version that never saw a withdrawn label. The learner goes on from there.
+
+    Returns its number: 0 for none at all, and None if the newest is such a version.
     """
-    with folder.sound_labels() as labels:
-        count = labels.withdraw(start, end, folder.versions.last_number())
-        versions = list(folder.versions.newest_first())
-        if not versions:
-            return count, None
+    versions = folder.versions.newest_first()
+    if (newest := next(versions, None)) is None:
+        return None
+    with folder.labels() as labels:
 
         def is_clean(version: Version) -> bool:
-            first = labels.first_withdrawn_since(version.restores or version.number)
+            # The learner may have been writing the next version just as a label was withdrawn.
+            number = version.restores or version.number - (version.origin == "learned")
+            first = labels.first_withdrawn_since(number)
             return first is None or version.cursor < first
 
-        clean = next(filter(is_clean, versions), Version(spec=versions[0].spec))
-    if count or clean is not versions[0]:
-        # Even a clean model gets a new number: that makes the learner drop what it has in memory.
-        _restore(folder.versions, clean, clean.cursor)
-    return count, None if clean is versions[0] else clean.number
+        if is_clean(newest):
+            return None
+        clean = next(filter(is_clean, versions), Version(spec=newest.spec))
+    _restore(folder.versions, clean, clean.cursor)
+    return clean.number
 
 
 def _restore(kept: Versions, version: Version, cursor: int) -> int:
     source = version.restores or version.number or None
-    copy = replace(version, cursor=cursor, origin="rollback", restores=source)
+    copy = replace(version, cursor=cursor, origin="rollback", restores=source, shared_as=None)
     return kept.add(copy).number

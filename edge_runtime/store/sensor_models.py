@@ -55,8 +55,11 @@ class SensorModels:
         """Returns the new version's number."""
         self.versions.add(replace(before, origin="as it was before the next"))
         number = self.versions.add(replace(after, origin=origin)).number
-        self.versions.prune(int(config.max_disk * SHARE))
+        self.prune(config)
         return number
+
+    def prune(self, config: ModelConfig) -> None:
+        self.versions.prune(int(config.max_disk * config.disk_share * SHARE))
 
 
 def state_of(

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from edge_runtime import __version__
 from edge_runtime.config.records import Arrays, Target
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.adaptation import adaptation_arrays
 from edge_runtime.core.served import GetState, group_arrays
 from edge_runtime.store import format1
 from edge_runtime.store.files import locked, names_in, set_aside, write_whole
@@ -53,6 +54,7 @@ class Version:
     labels_id: str | None = None  # the label file that holds what it learned; None for an import
     inherited: str | None = None  # the file of frames that stand for labels which are not here...
     inherited_at: int = 0  # ...and the `seq` after which they came
+    shared_as: tuple[str, int] | None = None  # the gateway that learned it, and its number there
     software: str = __version__
     number: int = 0
     time: float = 0.0
@@ -81,6 +83,7 @@ class Version:
             arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
             about = format1.upgrade_about(orjson.loads(arrays["about"].tobytes()))
             about["spec"] = ModelSpec.from_dict(about["spec"])
+            about["shared_as"] = tuple(about.get("shared_as") or ()) or None
             shared = {
                 name: arrays[f"weights/{name}"].copy() for name in set(about.pop("shared", ()))
             }
@@ -100,9 +103,9 @@ class Version:
         return self.spec.classes if self.taught is None else self.taught
 
     @property
-    def groups(self) -> GetState:
+    def served_state(self) -> GetState:
         """For a served model, which should not keep the rest of the state in memory."""
-        return group_arrays(self.state).copy
+        return (group_arrays(self.state) | adaptation_arrays(self.state)).copy
 
     @property
     def is_outdated(self) -> bool:
@@ -128,7 +131,7 @@ class Version:
 
 _ABOUT = (
     *("cursor", "origin", "restores", "taught", "labels_id", "inherited", "inherited_at"),
-    *("software", "number", "time"),
+    *("shared_as", "software", "number", "time"),
 )
 
 
@@ -180,6 +183,8 @@ class Versions:
             number = self.last_number() + 1
             if after is not None and number != after + 1:
                 raise Overtaken
+            if version.shared_as:  # the same number on every gateway, where that can be
+                number = max(number, version.shared_as[1])
             if inherited is not None:
                 content = inherited.translated(self._names.to_keys).encode()
                 name = f"{_INHERITED}{hashlib.sha256(content).hexdigest()[:16]}{_SUFFIX}"

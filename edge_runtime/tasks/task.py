@@ -126,6 +126,12 @@ class Task(Protocol):
     def influence(self, output: Floats, without: Floats) -> float:
         """What a sensor adds to the answer, from the outputs with and without it."""
 
+    def score(self, output: Floats) -> Floats:
+        """The output as numbers to which evidence can be added. It takes a batch too."""
+
+    def rescore(self, output: Floats, score: Floats, doubt: float) -> Floats:
+        """The output that has another score. With more `doubt`, it is less sure."""
+
     def describe(self, prediction: Prediction) -> dict[str, Any]:
         """This task's fields of a prediction message."""
 

@@ -57,9 +57,10 @@ class _Rows(Collector):
         for name, labels, value in self._rows:
             if name not in families:
                 kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-                families[name] = kind(f"edge_{name}", MEANINGS[name], labels=list(labels))
+                families[name] = kind(f"edge_{name}", MEANINGS[name])
             if value is not None:
-                families[name].add_metric(list(labels.values()), float(value))
+                named = {key: text for key, text in labels.items() if text}
+                families[name].add_sample(f"edge_{name}", named, float(value))
         return families.values()
 
 
@@ -88,8 +89,8 @@ def _gateway_rows(status: dict[str, Any]) -> Iterator[Row]:
     yield "learner_failures_total", {}, shared["learner"]["failures"]
     for name, model in status["models"].items():
         yield from _model_rows({"model": name}, model)
-        for sensor, described in model["sensors"].items():
-            yield from _sensor_rows({"model": name, "sensor": sensor}, described)
+        for place, own in model.get("places", {"": model}).items():
+            yield from _place_rows({"model": name, "place": place}, model, own)
 
 
 def _model_rows(labels: dict[str, str], model: dict[str, Any]) -> Iterator[Row]:
@@ -99,25 +100,34 @@ def _model_rows(labels: dict[str, str], model: dict[str, Any]) -> Iterator[Row]:
         yield f"{key}_total", labels, model[key]
     for reason, count in model["labels_refused"].items():
         yield "labels_refused_total", {**labels, "reason": reason}, count
-    yield "warm_up_ratio", labels, model["warm_up"]
-    yield "score", labels, model["score"]
-    if model["task"] == "watch":
-        yield "alarm", labels, model["state"] == "alarm"
     if (quality := model.get("quality")) and "error" in quality:
-        yield "value", labels, None if isinstance(model["state"], str) else model["state"]
         yield "error", labels, quality["error"]
         yield "sensors_error", labels, quality["sensors_alone"]
         yield "drift", labels, quality["drift"]
         for baseline, error in quality["baselines"].items():
             yield "baseline_error", {**labels, "baseline": baseline}, error
     elif quality:
-        for name in quality["classes"]:
-            yield "state", {**labels, "class": name}, name == model["state"]
         yield "accuracy_ratio", labels, quality["accuracy"]
         yield "sensors_accuracy_ratio", labels, quality["sensors_alone"]
         yield "drift", labels, quality["drift"]
         for baseline, accuracy in quality["baselines"].items():
             yield "baseline_accuracy_ratio", {**labels, "baseline": baseline}, accuracy
+
+
+def _place_rows(
+    labels: dict[str, str], model: dict[str, Any], place: dict[str, Any]
+) -> Iterator[Row]:
+    state = place["state"]
+    yield "warm_up_ratio", labels, place["warm_up"]
+    yield "score", labels, place["score"]
+    if model["task"] == "watch":
+        yield "alarm", labels, state == "alarm"
+    if model["task"] == "estimate":
+        yield "value", labels, None if isinstance(state, str) else state
+    for name in model.get("quality", {}).get("classes", ()):
+        yield "state", {**labels, "class": name}, name == state
+    for sensor, described in place["sensors"].items():
+        yield from _sensor_rows({**labels, "sensor": sensor}, described)
 
 
 def _sensor_rows(labels: dict[str, str], sensor: dict[str, Any]) -> Iterator[Row]:

@@ -55,10 +55,10 @@ class Views:
 
     @property
     def names(self) -> list[str]:
-        return list(self._gateway.models)
+        return list(self._gateway.places)
 
     async def status(self, name: str) -> dict[str, Any]:
-        everything, model = await self._whole_status(), self._gateway.models[name].engine
+        everything, model = await self._whole_status(), self._gateway.places[name].engine
         classes, latest = model.layout.classes, model.latest and model.latest.prediction
         prediction = None
         if latest is not None:
@@ -71,7 +71,8 @@ class Views:
                 "reason": latest.reason,
                 "unfamiliar": latest.is_unfamiliar,
             }
-        status = everything["models"][name]
+        status = dict(everything["models"][model.config.name])
+        status |= status.pop("places", {}).get(model.config.place, {})
         topics = {sensor.config.name: sensor.config.topic for sensor in model.sensors}
         return {
             **status,
@@ -101,7 +102,7 @@ class Views:
         return text
 
     async def query(self, query: str, name: str, span: str) -> object:
-        model = self._gateway.models[name]
+        model = self._gateway.places[name]
         served = model.engine.answering_model
         self._logs.setdefault(name, model.folder.frames())
         window = Window(
@@ -113,7 +114,7 @@ class Views:
         """Returns once it is on disk. After TimeoutError it still waits to be stored."""
         if self._waiting_labels >= MAX_WAITING_LABELS:
             raise TooManyWaiting
-        model = self._gateway.models[name]
+        model = self._gateway.places[name]
         settled: asyncio.Future[Joined | LabelRefused] = asyncio.Future()
 
         def settle(outcome: Joined | LabelRefused) -> None:
@@ -127,7 +128,7 @@ class Views:
         outcome = await asyncio.wait_for(asyncio.shield(settled), LABEL_WAIT)
         if isinstance(outcome, LabelRefused):
             raise outcome
-        await self._gateway.count_labels(name)
+        await self._gateway.count_labels(model.config.name)
         self._status_expires = -math.inf
         return outcome
 

@@ -20,7 +20,8 @@ from edge_runtime.datafiles.playback import Playback
 from edge_runtime.datafiles.recording import GAP_TOPIC, RecordedMessage, write_message
 from edge_runtime.datafiles.recording_feed import RecordingFeed
 from edge_runtime.datafiles.samples import open_file
-from edge_runtime.gateway import live_model
+from edge_runtime.gateway import live_place
+from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.store.folder import StateFolder
 from tests.support import traffic
@@ -43,9 +44,8 @@ async def run_live(config, chance, clock, file):
         StateFolder(config.state_dir).model("office"),
         SimpleNamespace(publish=record, listen=lambda *_: None),
     )
-    model = live_model.LiveModel(
-        model_config, folder, link, Problems(), ThreadPoolExecutor(1), lambda model: None
-    )
+    whole = LiveModel(model_config, folder, Problems(), ThreadPoolExecutor(1), lambda model: None)
+    whole.places[""] = model = live_place.LivePlace(model_config, whole, link, Problems())
     model.engine.serve(Rule(lambda readings: np.nan_to_num(readings[0], nan=260) / 500))
     engine, due = Engine([model.engine]), 1.0
     for _ in range(300):
@@ -69,8 +69,8 @@ async def run_live(config, chance, clock, file):
             )
             record(topic, payload)
             model.handle(engine.receive(topic, payload.encode(), clock.now, clock.time()))
-        await model.labels.drain(60)
-    await model.labels.close(60)
+        await whole.labels.drain(60)
+    await whole.labels.close(60)
     model.writer.close()
     return list(folder.frames().since(0))
 
@@ -83,7 +83,7 @@ async def run_live(config, chance, clock, file):
 def test_a_recording_gives_what_the_gateway_stored(tmp_path, monkeypatch, pace, device, seed):
     clock = SimpleNamespace(now=0.0)
     clock.monotonic, clock.time = lambda: clock.now, lambda: START + clock.now
-    monkeypatch.setattr(live_model, "time", clock)
+    monkeypatch.setattr(live_place, "time", clock)
     path = traffic.write_config(
         tmp_path, port=1, pace=pace, device=device, max_age="12s", window="12m"
     )

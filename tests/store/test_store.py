@@ -15,7 +15,7 @@ from edge_runtime.core.stored_frame import Labelled, StoredFrame, packed_size
 from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.frame_writer import FrameWriter
 from edge_runtime.store.label_writer import LabelWriter
-from edge_runtime.store.rollback import roll_back, withdraw
+from edge_runtime.store.rollback import roll_back, unlearn, withdraw
 from edge_runtime.store.versions import MAX_VERSIONS, Overtaken, Version
 
 SPEC = ModelSpec(sensors=("a", "b"), classes=("no", "yes"))
@@ -183,11 +183,11 @@ def test_withdrawing_restores_a_version_that_saw_none_of_the_labels(folder):
     add_labels(folder, ["no"] * 40)
     for cursor in (10, 20, 30, 40):
         folder.versions.add(version(cursor))
-    assert withdraw(folder, 15, 18) == (4, 1)
+    assert (withdraw(folder, 15, 18), unlearn(folder)) == (4, 1)
     assert folder.versions.newest().cursor == 10
     assert add_labels(folder, ["no"], first=15, corrects=False) == 0
-    assert withdraw(folder, 35, 36) == (2, None)
-    assert withdraw(folder, 1, 1) == (1, 0)
+    assert (withdraw(folder, 35, 36), unlearn(folder)) == (2, None)
+    assert (withdraw(folder, 1, 1), unlearn(folder)) == (1, 0)
     with folder.labels() as labels:
         replayed = {row.seq for row in labels.for_replay(40, 100)}
     assert replayed == set(range(1, 41)) - {1, 15, 16, 17, 18, 35, 36}
@@ -200,8 +200,11 @@ def test_targets_and_answers_may_be_numbers_and_a_frame_keeps_its_place_and_orig
     assert folder.frames().get(1) == served
     with folder.labels(write=True) as labels, labels.transaction():
         assert [labels.add([Labelled(served, each)]) for each in (21.5, 21.5, 0.0)] == [1, 0, 1]
-        assert labels.get(1)[:2] == (served._replace(state=None), 0.0)
-        assert (labels.outcomes(9), labels.counts(1).waiting) == ([(0.0, 0.0, None, None)], 1)
+        assert labels.get(1, "kitchen")[:2] == (served._replace(state=None), 0.0)
+        assert (labels.outcomes(9, "kitchen"), labels.counts(1).waiting) == (
+            [(0.0, 0.0, None, None)],
+            1,
+        )
 
 
 def test_an_array_that_is_both_weight_and_state_is_written_once():

@@ -18,6 +18,7 @@ from edge_runtime.tasks.classify.scores import ClassScores
 from edge_runtime.tasks.task import Outcome
 
 MOST_NAMED = 5
+LEAST_ODDS = 0.02  # in a score, so that other evidence can overrule a sure answer
 
 
 class Classify:
@@ -61,6 +62,13 @@ class Classify:
 
     def influence(self, output: Floats, without: Floats) -> float:
         return round(float((output - without)[output.argmax()]), 4)
+
+    def score(self, output: Floats) -> Floats:
+        return np.asarray(np.log(output + np.float32(LEAST_ODDS)))
+
+    def rescore(self, output: Floats, score: Floats, doubt: float) -> Floats:
+        odds = np.exp((score - score.max(-1, keepdims=True)) / (1 + doubt))
+        return np.asarray(odds / odds.sum(-1, keepdims=True), np.float32)
 
     def describe(self, prediction: Prediction) -> dict[str, Any]:
         odds = [] if prediction.output is None else prediction.output.tolist()

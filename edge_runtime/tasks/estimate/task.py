@@ -64,6 +64,12 @@ class EstimateNumber:
     def influence(self, output: Floats, without: Floats) -> float:
         return float(f"{output[0] - without[0]:.4g}")
 
+    def score(self, output: Floats) -> Floats:
+        return output[..., :1]
+
+    def rescore(self, output: Floats, score: Floats, doubt: float) -> Floats:
+        return np.asarray(score + doubt * (output - output[..., :1]), np.float32)
+
     def describe(self, prediction: Prediction) -> dict[str, Any]:
         ends = (
             [None] * 3 if prediction.output is None else map(as_reading, prediction.output.tolist())

@@ -1,0 +1,1 @@
+"""One model on several gateways: a learner, and followers that serve what it learns."""

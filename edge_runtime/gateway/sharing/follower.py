@@ -1,0 +1,204 @@
+"""A follower sends its labels to the model's learner, and serves the versions that come back.
+
+It sends one batch at a time. Each receipt says how far the learner has got, and the next batch
+starts there: so a learner that was away, or has lost its disk, gets just what it lacks.
+"""
+
+import asyncio
+import math
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from edge_runtime.config.layout import FrameLayout
+from edge_runtime.core.stored_frame import packed_size
+from edge_runtime.gateway.live_model import LiveModel
+from edge_runtime.gateway.problems import Problems
+from edge_runtime.gateway.sharing.link import ShareLink
+from edge_runtime.gateway.sharing.messages import encode_changes, shared_topic, sign, verify
+from edge_runtime.store.exchange import read_shared_version
+from edge_runtime.store.folder import VERSIONS_SHARE
+from edge_runtime.store.forwarding import Changes, read_changes
+from edge_runtime.store.label_writer import ROW_BYTES
+from edge_runtime.store.labels import LabelStore
+from edge_runtime.store.versions import Version
+
+BATCH_BYTES = 100_000  # AWS IoT takes 128 KB
+FIRST_WAIT, LONGEST_WAIT = 2.0, 30.0  # seconds, for a receipt
+ASK_EVERY = 60.0  # even with nothing to send, so that each side knows of the other
+PATIENCE = 10.0  # seconds without an answer, before that is a problem
+KEPT_RECEIPTS = 200
+
+
+class Follower:
+    def __init__(
+        self, model: LiveModel, link: ShareLink, problems: Problems, name: str, own_id: str
+    ) -> None:
+        config = model.config
+        assert config.share
+        self._model, self._link, self._problems = model, link, problems
+        self._key, self._name, self._id = config.share.key, name, own_id
+        self._version_topic = shared_topic(config, "version")
+        self._receipt_topic = shared_topic(config, f"receipt/{own_id}")
+        self.listeners = {self._version_topic: self._hear_version, self._receipt_topic: self._hear}
+        self._batch = max(1, BATCH_BYTES // (ROW_BYTES + packed_size(FrameLayout.of(config.spec))))
+        self._due, self._answered, self._offered = (asyncio.Event() for _ in range(3))
+        self._nonce = ""
+        self._receipt: dict[str, Any] = {}  # the last one
+        self._answered_at, self._started = -math.inf, time.monotonic()
+        self._unsent: int | None = None
+        self._stored_as: dict[int, int] = {}  # from a `seq` of ours to the learner's
+        self._offer: tuple[dict[str, Any], bytes] | None = None
+        self._learner_cursor = 0
+
+    def status(self) -> dict[str, Any]:
+        age = time.monotonic() - self._answered_at
+        return {
+            "role": "follower",
+            "learner": self._receipt.get("gateway"),
+            "answered": round(age, 1) if self._receipt else None,
+            "labels_unsent": self._unsent,
+        }
+
+    def wake(self) -> None:
+        self._due.set()
+
+    def reconnected(self) -> None:
+        self._due.set()
+        self._answered.set()  # no receipt comes for what went out on the last connection
+
+    async def run(self) -> None:
+        await asyncio.gather(self._send_labels(), self._take_versions())
+
+    # Labels
+
+    async def _send_labels(self) -> None:
+        wait, is_in_touch = FIRST_WAIT, False
+        while True:
+            self._due.clear()
+            changes = await self._model.labels.change(partial(self._read, with_rows=is_in_touch))
+            is_in_touch = changes is not None and await self._exchange(changes, wait)
+            if changes is None or not is_in_touch:
+                if changes is None:
+                    await asyncio.sleep(wait)
+                wait = min(2 * wait, LONGEST_WAIT)
+                continue
+            wait = FIRST_WAIT
+            if self._receipt["refusal"]:
+                await asyncio.sleep(LONGEST_WAIT / 3)
+                is_in_touch = False
+            elif self._receipt["received"] == changes.last and not self._unsent:
+                await _wait(self._due, ASK_EVERY)
+
+    def _read(self, labels: LabelStore, with_rows: bool) -> Changes:
+        """Until the learner answers, it is only asked how far it has got."""
+        received = self._receipt.get("received", 0)
+        if received > labels.last_seq():  # this folder was set back, so its numbers are used again
+            labels.change_id()
+            received = 0
+        self._unsent = labels.counts(received).waiting if self._receipt else None
+        changes = read_changes(labels, self._id, received, self._batch * with_rows)
+        return changes if with_rows else changes._replace(up_to=received)
+
+    async def _exchange(self, changes: Changes, wait: float) -> bool:
+        """Whether a receipt came."""
+        config, self._nonce = self._model.config, secrets.token_hex(8)
+        fields, body = encode_changes(changes)
+        fields |= {"gateway": self._name, "id": self._id, "nonce": self._nonce}
+        fields |= {"spec": config.spec.to_dict()}
+        topic = shared_topic(config, "labels")
+        self._answered.clear()
+        self._link.publish(topic, sign(self._key, topic, fields, body))
+        await _wait(self._answered, wait)
+        if is_answered := not self._nonce:
+            self._report(self._receipt["refusal"])
+        elif time.monotonic() - max(self._answered_at, self._started) > PATIENCE:
+            causes = "Is it running, with the same model name and key_file?"
+            self._report(f"the learner does not answer. {causes}" if self._link.connected else None)
+        return is_answered
+
+    def _hear(self, payload: bytes, _retained: bool) -> None:
+        with suppress(ValueError):
+            receipt, _ = verify(self._key, self._receipt_topic, payload)
+            if self._nonce and receipt["nonce"] == self._nonce:  # so it is no replay
+                self._nonce, self._receipt, self._answered_at = "", receipt, time.monotonic()
+                self._stored_as[receipt["received"]] = min(
+                    receipt["newest_seq"], self._stored_as.get(receipt["received"], 2**63)
+                )
+                if len(self._stored_as) > KEPT_RECEIPTS:
+                    del self._stored_as[next(iter(self._stored_as))]
+                self._count_learned()
+                self._answered.set()
+                self._offered.set()
+
+    def _report(self, fault: str | None) -> None:
+        if fault:
+            kept = "Labels are kept here meanwhile, and predictions go on."
+            self._problems.report("sharing labels", f"{fault} {kept}", self._model.name)
+        else:
+            self._problems.clear("sharing labels", self._model.name)
+
+    def _count_learned(self) -> None:
+        learned = (ours for ours, its in self._stored_as.items() if its <= self._learner_cursor)
+        self._model.learned_elsewhere = max(learned, default=0)
+
+    # Versions
+
+    def _hear_version(self, payload: bytes, retained: bool) -> None:
+        try:
+            self._offer = verify(self._key, self._version_topic, payload) if payload else None
+        except ValueError as error:
+            return self._refuse(error)
+        self._offered.set()
+        if not retained and self._nonce and time.monotonic() > self._answered_at + PATIENCE:
+            self._answered.set()  # the learner is back, so the wait for a receipt may end
+
+    async def _take_versions(self) -> None:
+        while True:
+            await self._offered.wait()
+            self._offered.clear()
+            if (offer := self._offer) is None or not self._is_current(tuple(offer[0]["version"])):
+                continue
+            self._offer, model = None, self._model
+            try:
+                if model.versions.shared_as != tuple(offer[0]["version"]):
+                    await asyncio.to_thread(self._store, *offer)
+                    await model.serve_newest()
+            except ValueError as error:
+                self._refuse(error)
+            except OSError as error:
+                self._refuse(f"it cannot be stored: {error.strerror}")
+                self._offer = self._offer or offer  # for after the next receipt
+            else:
+                self._problems.clear("shared version", model.name)
+                self._learner_cursor = offer[0]["cursor"]
+                self._count_learned()
+
+    def _is_current(self, offered: tuple[Any, ...]) -> bool:
+        """A broker may bring back an old version, and anyone may send one again."""
+        served = self._model.versions.shared_as
+        if served is None or (offered[0] == served[0] and offered[1] >= served[1]):
+            return True
+        named = self._receipt.get("version")
+        return named is not None and tuple(named) == offered
+
+    def _store(self, fields: dict[str, Any], content: bytes) -> Version:
+        model, (learner, number) = self._model, fields["version"]
+        version = read_shared_version(model.config, content, fields["format"])
+        version = replace(version, cursor=model.cursor, shared_as=(learner, number))
+        stored = model.folder.versions.add(version)
+        model.folder.versions.prune(int(model.config.max_disk * VERSIONS_SHARE))
+        return stored
+
+    def _refuse(self, why: object) -> None:
+        fault = f"a shared version was refused, and the one before is served: {why}"
+        self._problems.report("shared version", fault.rstrip(".") + ".", self._model.name)
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -1,0 +1,84 @@
+"""Keeping a learner's label file up to date with another gateway's.
+
+A label file is its own outbox: its labels, corrections and withdrawals are numbered by `seq`. The
+learner notes how far it has got in the commit that stores them, so none is lost or taken twice.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from edge_runtime.core.stored_frame import Labelled
+from edge_runtime.store.labels import LabelStore
+
+
+class Changes(NamedTuple):
+    """All that happened in the sender's file after one `seq`, and up to another."""
+
+    sender: str
+    after: int
+    up_to: int
+    last: int  # the file's last `seq`
+    rows: list[Labelled]
+    withdrawn: list[tuple[int, str, float]]  # `seq`, place and time
+
+
+class Taken(NamedTuple):
+    received: int  # the sender's `seq` up to which all is here
+    newest_seq: int  # ours: a version that has learned so far has learned all of that
+    labels: int = 0
+    withdrawn: int = 0
+
+
+def read_changes(labels: LabelStore, gateway: str, after: int, limit: int) -> Changes:
+    """A restored backup has another `gateway` id, so it is sent again from its start."""
+    last = labels.last_seq()
+    rows, withdrawn = list(labels.after(after, limit + 1)), labels.withdrawn_after(after, limit + 1)
+    seqs = sorted([*(row.seq for row in rows), *(each[0] for each in withdrawn)])
+    up_to = seqs[limit] - 1 if len(seqs) > limit else last
+    rows = [row for row in rows if row.seq <= up_to]
+    withdrawn = [  # a frame that has been labelled again is a correction
+        (seq, place, time)
+        for seq, place, time in withdrawn
+        if seq <= up_to and not labels.around(time, 0, place)
+    ]
+    return Changes(f"{gateway} {labels.id}", after, up_to, last, rows, withdrawn)
+
+
+def take_changes(labels: LabelStore, changes: Changes, version: int) -> Taken:
+    """Within a transaction. `version` is for withdrawals. Changes after a gap are not taken."""
+    received, backlog = labels.received_from(changes.sender) or (0, changes.last)
+    if not changes.after <= received < changes.up_to:
+        return Taken(received, labels.newest_seq())
+    withdrawn = sum(
+        labels.withdraw(time, time, place, version)
+        for seq, place, time in changes.withdrawn
+        if seq > received
+    )
+    stored = labels.write(_news(labels, [r for r in changes.rows if r.seq > received], backlog))
+    labels.note_received(changes.sender, changes.up_to, backlog)
+    return Taken(changes.up_to, labels.newest_seq(), stored, withdrawn)
+
+
+def _news(labels: LabelStore, rows: list[Labelled], backlog: int) -> Iterator[Labelled]:
+    for row in rows:
+        if (old := _stored(labels, row)) is not None:
+            if (old.target, old.frame.packed) != (row.target, row.frame.packed):
+                yield row._replace(seq=old.seq, number=old.number)
+        # What is only being sent again must not undo a withdrawal that was made here.
+        elif row.seq > backlog or not labels.was_withdrawn(row.frame.id, row.frame.place):
+            yield row._replace(seq=0, number=0)
+
+
+def _stored(labels: LabelStore, row: Labelled) -> Labelled | None:
+    frame = row.frame
+    if frame.id:
+        return labels.get(frame.id, frame.place)
+    for each in labels.around(frame.time, 0, frame.place):
+        is_same_row = _file(each) == _file(row) and each.frame.step == frame.step
+        if not each.frame.id and (is_same_row or each.frame.packed == frame.packed):
+            return each
+    return None
+
+
+def _file(row: Labelled) -> str:
+    return row.source.partition(":")[0]
