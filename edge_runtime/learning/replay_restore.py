@@ -1,6 +1,6 @@
 """A trainer as it was when a version was saved, with its replay memory filled again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from edge_runtime.config.layout import FrameLayout, RearrangeInputs
 from edge_runtime.config.records import Inputs
 from edge_runtime.config.spec import ModelSpec
+from edge_runtime.core.adaptation import read_adaptations
 from edge_runtime.core.served import ServedModel
 from edge_runtime.core.stored_frame import Labelled
 from edge_runtime.learning.frame_sample import SampleFrames
@@ -39,7 +40,7 @@ def restore_trainer(
     if version.is_outdated:
         state = format1.summary_of_edge_state(state, len(version.spec.sensors))
     trainer.restore(version.spec, state)
-    own = labels.for_replay(version.cursor, REPLAYED)
+    own = labels.for_replay(version.cursor, REPLAYED, read_adaptations(version.state))
     frames = folder.versions.inherited(version)
     schedule = Schedule(trainer, recent)
     restored = Restored(schedule, version.inherited, None, version.inherited_at)
@@ -48,15 +49,9 @@ def restore_trainer(
         made_up = trainer.make_up_frames(known)
         frames = _labelled_by(version, *made_up, spec) if made_up else None
         restored = Restored(schedule, None, frames, version.cursor)
-    remembered = [
-        *as_examples((row for row in own if row.seq <= restored.inherited_at), spec),
-        *(_inherited_examples(frames, labels, spec) if frames else []),
-        *as_examples((row for row in own if row.seq > restored.inherited_at), spec),
-    ]
+    remembered = _in_order(own, frames, restored.inherited_at, labels, spec)
     if version.is_outdated:
-        for example in remembered:
-            schedule.add(example)
-        schedule.flush()
+        schedule.learn_all(remembered)
         return restored
     schedule.taught |= {
         name: None for name in version.targets if name in spec.classes or not spec.classes
@@ -64,6 +59,23 @@ def restore_trainer(
     if remembered:
         trainer.remember(to_examples(remembered))
     return restored
+
+
+def relearn(
+    folder: ModelFolder,
+    labels: LabelStore,
+    restored: Restored,
+    cursor: int,
+    but: Collection[str],
+    recent: SampleFrames,
+) -> Restored:
+    """With a new trainer, which has learned the labels up to `cursor` but for some places'."""
+    spec = restored.schedule.trainer.spec
+    stored = folder.versions.inherited(Version(spec=spec, inherited=restored.inherited))
+    own, frames = labels.for_replay(cursor, REPLAYED, but), restored.made_up or stored
+    schedule = Schedule(build_trainer(spec), recent)
+    schedule.learn_all(_in_order(own, frames, restored.inherited_at, labels, spec))
+    return restored._replace(schedule=schedule)
 
 
 def as_examples(rows: Iterable[Labelled], spec: ModelSpec) -> Iterator[Example]:
@@ -74,6 +86,17 @@ def as_examples(rows: Iterable[Labelled], spec: ModelSpec) -> Iterator[Example]:
             yield Example(
                 number, frame.inputs_for(layout), encoded, weight, frame.step, frame.place
             )
+
+
+def _in_order(
+    own: list[Labelled], frames: Version | None, at: int, labels: LabelStore, spec: ModelSpec
+) -> list[Example]:
+    """Inherited `frames` came after the label `at`."""
+    return [
+        *as_examples((row for row in own if row.seq <= at), spec),
+        *(_inherited_examples(frames, labels, spec) if frames else []),
+        *as_examples((row for row in own if row.seq > at), spec),
+    ]
 
 
 def _labelled_by(version: Version, inputs: Inputs, weight: float, spec: ModelSpec) -> Version:

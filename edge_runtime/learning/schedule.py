@@ -47,6 +47,11 @@ class Schedule:
             return self.flush()  # a class that cannot be answered yet must not wait
         return len(self.waiting) >= self.trainer.due() and self.flush()
 
+    def learn_all(self, examples: list[Example]) -> None:
+        for example in examples:
+            self.add(example)
+        self.flush()
+
     def flush(self) -> bool:
         """Learn the labels that are waiting, however few. True when there were any."""
         if not self.waiting:

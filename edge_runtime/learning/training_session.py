@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+import torch
+
 from edge_runtime import __version__
+from edge_runtime.config.records import Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.learning.frame_sample import SampleFrames, served_frames
-from edge_runtime.learning.replay_restore import Restored, as_examples, restore_trainer
+from edge_runtime.learning.places.differences import Differences
+from edge_runtime.learning.replay_restore import Restored, as_examples, relearn, restore_trainer
 from edge_runtime.learning.schedule import Schedule
 from edge_runtime.learning.trainer import Trainer, build_trainer
 from edge_runtime.store.folder import VERSIONS_SHARE, ModelFolder
@@ -15,6 +20,7 @@ from edge_runtime.store.versions import Overtaken, Version
 from edge_runtime.tasks import task_for
 
 READ_AT_ONCE = 512
+WORTH_RELEARNING = 0.005  # of all labels; fewer do less harm than starting over would
 
 
 class TrainingSession:
@@ -26,7 +32,8 @@ class TrainingSession:
     _read: int  # ...and in the schedule
     _schedule: Schedule
     _restored: Restored
-    _is_relearned: bool  # in place of a version of an earlier design
+    _is_relearned: bool  # by a new trainer, so the last version is no longer its past
+    _differences: Differences
     _graph: bytes
     _labels_id: str
     _last_withdrawal: int
@@ -63,9 +70,18 @@ class TrainingSession:
             if self._is_overtaken(labels):
                 self._resume(labels)
             rows = list(labels.after(self._read, READ_AT_ONCE))
+            if changed := self._differences.review(labels, (row.frame.place for row in rows)):
+                self._follow_verdicts(labels, changed)
+        differing = self._differences.differing
         usable = [row for row in rows if self._task.encode(row.target) is not None]
-        for row, example in zip(usable, as_examples(usable, self._spec), strict=True):
-            if self._schedule.add(example):
+        usable = [row for row in usable if row.frame.place not in differing]
+        examples = dict(
+            zip((row.seq for row in usable), as_examples(usable, self._spec), strict=True)
+        )
+        for row in rows:
+            if row.frame.place in differing and not self._schedule.waiting:
+                self._learned = row.seq  # its adaptation is fitted with the next version
+            elif row.seq in examples and self._schedule.add(examples[row.seq]):
                 self._learned, self._has_learned = row.seq, True
         self._read = rows[-1].seq if rows else self._read
         return len(rows)
@@ -81,6 +97,7 @@ class TrainingSession:
             if self._is_overtaken(labels):
                 self._resume(labels)
                 return False
+            places = self._differences.arrays(labels, self._outputs) if self._has_learned else {}
         schedule, inherited, made_up, inherited_at = self._restored
         trainer = schedule.trainer
         version = Version(
@@ -94,7 +111,10 @@ class TrainingSession:
         if self._has_learned:
             self._graph = self._graph or self._export(trainer)
             version = replace(
-                version, graph=self._graph, weights=trainer.weights(), state=trainer.state()
+                version,
+                graph=self._graph,
+                weights=trainer.weights(),
+                state=trainer.state() | places,
             )
         try:
             version = self._folder.versions.add(version, after=self.number, inherited=made_up)
@@ -106,6 +126,25 @@ class TrainingSession:
         self._restored = Restored(schedule, version.inherited, None, inherited_at)
         self._folder.versions.prune(self._max_bytes)
         return True
+
+    def _follow_verdicts(self, labels: LabelStore, changed: set[str]) -> None:
+        """What these places have taught is unlearned, or what they were kept from is learned."""
+        counts = labels.places()
+        concerned = sum(
+            counts.get(each, 0) for each in changed if labels.first_of(each) <= self._read
+        )
+        if concerned > WORTH_RELEARNING * sum(counts.values()):
+            but = self._differences.differing
+            self._restored = relearn(
+                self._folder, labels, self._restored, self._read, but, self._recent
+            )
+            self._schedule, self._learned = self._restored.schedule, self._read
+            self._has_learned, self._is_relearned = bool(self._schedule.taught), True
+
+    def _outputs(self, inputs: Inputs) -> Floats:
+        readings = self._spec.adapter.arrange(inputs.readings)
+        output, _ = self._schedule.trainer.served(*map(torch.tensor, (readings, inputs.history)))
+        return np.asarray(output.numpy())
 
     def _is_overtaken(self, labels: LabelStore) -> bool:
         found = self._folder.versions.last_number(), labels.id, labels.last_withdrawal()
@@ -124,6 +163,9 @@ class TrainingSession:
         else:
             self._restored = Restored(Schedule(build_trainer(spec), self._recent))
         self._schedule = self._restored.schedule
+        self._differences = Differences(
+            spec, version.spec, version.state if self._has_learned else {}
+        )
         same_graph = (version.spec, version.software) == (spec, __version__)
         same_graph &= version.weights.keys() == self._schedule.trainer.weights().keys()
         self._graph = version.graph if same_graph else b""

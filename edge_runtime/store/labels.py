@@ -5,7 +5,7 @@ except `prune`, which makes its own. A frame is known by its id and its place.
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -196,9 +196,13 @@ class LabelStore(LabelFile):
 
     def newest_of(self, place: str, limit: int) -> list[tuple[int, str]]:
         """The `seq` and the stored kind of a place's labels, newest first."""
-        where = "place != '' AND place = ?" if place else "place = ?"
-        query = f"SELECT seq, {_KIND} FROM labels WHERE {where} ORDER BY seq DESC LIMIT ?"
+        query = f"SELECT seq, {_KIND} FROM labels WHERE {_at(place)} ORDER BY seq DESC LIMIT ?"
         return self._db.execute(query, (place, limit)).fetchall()
+
+    def first_of(self, place: str) -> int:
+        """The `seq` of its oldest label."""
+        query = f"SELECT ifnull(min(seq), 0) FROM labels WHERE {_at(place)}"
+        return int(self._db.execute(query, (place,)).fetchone()[0])
 
     def alike(self, frame: StoredFrame) -> list[Labelled]:
         """The rows that may have this frame's time and readings."""
@@ -244,18 +248,21 @@ class LabelStore(LabelFile):
         """The newest label, up to `up_to_seq`, on a frame that a gateway served."""
         return next(self._rows("seq <= ? AND origin != ? ORDER BY seq DESC", up_to_seq, FILE), None)
 
-    def for_replay(self, cursor: int, limit: int) -> list[Labelled]:
+    def for_replay(self, cursor: int, limit: int, but: Collection[str] = ()) -> list[Labelled]:
         """Learned labels, oldest first: half the newest, half spread over each target's history.
 
         A spread row also weighs for those passed over, or a rare class would seem common.
+        The labels of the places `but` are left out.
         """
-        query = "SELECT seq FROM labels WHERE seq <= ? ORDER BY seq DESC LIMIT ?"
-        stands_for = {seq: 1.0 for (seq,) in self._db.execute(query, (cursor, limit // 2))}
-        query, before = "SELECT seq FROM labels WHERE {} AND seq < ?", min(stands_for, default=0)
-        older = [
-            sorted(seq for (seq,) in self._db.execute(query.format(_of_kind(key)), (key, before)))
-            for key in self._keys()
-        ]
+
+        def seqs_where(condition: str, *values: object) -> list[int]:
+            elsewhere = f"+place NOT {_AMONG}" if but else "? NOT NULL"  # which reads no row
+            query = f"SELECT seq FROM labels WHERE {elsewhere} AND {condition}"
+            return sorted(seq for (seq,) in self._db.execute(query, (_listed(but), *values)))
+
+        newest = seqs_where("seq <= ? ORDER BY seq DESC LIMIT ?", cursor, limit // 2)
+        stands_for, before = dict.fromkeys(newest, 1.0), min(newest, default=0)
+        older = [seqs_where(f"{_of_kind(key)} AND seq < ?", key, before) for key in self._keys()]
         fading = min(1, OLDER_WEIGHT / max(1, sum(map(len, older))))
         for seqs in older:
             stride = len(seqs) * len(older) // (limit // 2) + 1
@@ -312,6 +319,11 @@ class LabelStore(LabelFile):
 def _marks(start: float, end: float) -> tuple[int, int]:
     """The fingerprints that frames between two times can have."""
     return time_mark(max(start, 0)), time_mark(end + 0.001) - 1
+
+
+def _at(place: str) -> str:
+    """Said so that SQLite may use the index, which leaves out labels without a place."""
+    return "place != '' AND place = ?" if place else "place = ?"
 
 
 def _of_kind(key: str) -> str:

@@ -12,10 +12,10 @@ from edge_runtime.learning.edge.number_network import BINS, NumberNet
 from edge_runtime.learning.edge.number_record import LEAST_ERROR, NumberRecord
 from edge_runtime.learning.edge.replay import Rows
 from edge_runtime.learning.edge.ridge import Numbers, fit_ridge, weighted_quantile
+from edge_runtime.learning.edge.runs import Runs
 from edge_runtime.learning.edge.scaling import Columns
 from edge_runtime.learning.edge.trainer import EdgeTrainer
 from edge_runtime.learning.frame_sample import SampleFrames
-from edge_runtime.sensing.history import FRESH_FRAMES
 
 TRIMMED = 0.02  # the share of labels that may be wild without moving the scale; at least one may
 WILD_MARGIN = 3.0  # times the furthest of the others: a label counts as no further than this
@@ -32,7 +32,7 @@ class NumberTrainer(EdgeTrainer[NumberNet]):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec, NumberNet(len(spec.sensors), spec.seed))
         self._record = NumberRecord()
-        self._last = np.array([np.nan, 0])  # the target and the step of the label before
+        self._runs = Runs()
         self._first_guess = 1.0  # of the error, until there is a record
         self._furthest, self._edges = np.inf, np.zeros(BINS - 1)
 
@@ -57,7 +57,7 @@ class NumberTrainer(EdgeTrainer[NumberNet]):
         self._edges = self._bin_edges(rows, weights.astype(float))
 
     def state(self) -> Arrays:
-        return {**super().state(), **self._record.state(), "last": self._last.copy()}
+        return {**super().state(), **self._record.state(), **self._runs.state()}
 
     def shared_state(self) -> Arrays:
         return super().shared_state() | self._record.shared_state()
@@ -65,12 +65,12 @@ class NumberTrainer(EdgeTrainer[NumberNet]):
     def restore(self, spec: ModelSpec, state: Arrays) -> None:
         super().restore(spec, state)
         self._record.restore(state)
-        self._last = state.get("last", self._last).astype(float)
+        self._runs.restore(state)
 
     def _score(self, examples: Examples, columns: Columns) -> NDArray[np.bool_]:
         """Which of the labels it has missed by far. The very first says nothing."""
         net, targets = self._served, examples.targets.astype(float)
-        before, self._last = self._last, np.array([targets[-1], examples.steps[-1]])
+        is_turn, evidence, steps = self._runs.note(examples)
         if not self._labels:
             return np.zeros(len(targets), bool)
         experts = net.experts(columns)
@@ -78,13 +78,9 @@ class NumberTrainer(EdgeTrainer[NumberNet]):
         error = net.expected_errors(columns, blend, net.unfamiliar(columns))[0][0].double().numpy()
         centre, unit = float(net.centre), float(net.unit)
         value, experts = (centre + unit * each.double().numpy() for each in (blend[0], experts))
-        # A label that repeats the one before tells as much as time has passed since.
-        is_turn = np.diff(targets, prepend=before[0]) != 0
-        news = -np.expm1(-np.abs(np.diff(examples.steps, prepend=before[1])) / FRESH_FRAMES)
-        evidence = np.where(is_turn, 1, np.minimum(news, examples.weights)) + TINY
         missed = np.abs(targets - value) > MISS * unit * error
-        self._record.note(examples.numbers, evidence, targets, value, unit * error, experts)
-        self._drift.note(np.column_stack([examples.numbers, examples.steps, missed])[is_turn])
+        self._record.note(examples.numbers, evidence + TINY, targets, value, unit * error, experts)
+        self._drift.note(np.column_stack([examples.numbers, steps, missed])[is_turn])
         return np.asarray(missed)
 
     def _measure_labels(self, rows: Rows, weights: Numbers) -> None:

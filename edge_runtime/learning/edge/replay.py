@@ -35,6 +35,7 @@ class Replay:
         self.values = np.zeros(self.capacity)
         self.is_wild = np.zeros(self.capacity, bool)  # such a row is kept, and never drawn
         self._numbers = np.zeros(self.capacity, np.int64)
+        self._places = np.zeros(self.capacity, np.int64)
         self._weights = np.zeros(self.capacity)
         self._rows: dict[int, int] = {}
 
@@ -53,7 +54,7 @@ class Replay:
             row = self._rows[number] = self.size
             self.readings[row], self.history[row] = readings[at], history[at]
             self.targets[row], self._numbers[row] = classes[at], number
-            self.values[row] = examples.targets[at]
+            self.values[row], self._places[row] = examples.targets[at], examples.places[at]
             self._weights[row] = weight * stride
             self.size += 1
 
@@ -98,6 +99,8 @@ class Replay:
         """Let what arrived before this label count for little. No class is lost altogether."""
         later = self._numbers[: self.size] >= before  # for when it has left the memory
         old = np.arange(self._rows.get(before, later.argmax() if later.any() else 0))
+        # A place that has had no label since has not been seen to change.
+        old = old[np.isin(self._places[old], self._places[len(old) : self.size])]
         totals = np.bincount(self.targets[old], self._weights[old], self.classes)
         self._weights[old] *= FADED_LABELS / np.maximum(totals, FADED_LABELS)[self.targets[old]]
 
@@ -114,6 +117,7 @@ class Replay:
             self.targets,
             self.values,
             self._numbers,
+            self._places,
             self._weights,
         ):
             for place, row in enumerate(rows.tolist()):  # one by one, or a copy doubles the memory

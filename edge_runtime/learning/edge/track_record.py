@@ -7,7 +7,7 @@ from edge_runtime.config.records import Arrays, Examples, Floats
 from edge_runtime.learning.edge.class_network import EXPERTS, NEEDS_HISTORY
 from edge_runtime.learning.edge.drift import DriftTest
 from edge_runtime.learning.edge.forest import TINY
-from edge_runtime.sensing.history import FRESH_FRAMES
+from edge_runtime.learning.edge.runs import Runs
 
 EAGERNESS = 0.5  # log odds of weight lost per unit of squared error
 FOREST_START = 10.0  # the most squared error that the forest is forgiven when labels come in runs
@@ -23,23 +23,19 @@ class TrackRecord:
         self._losses = np.zeros(len(EXPERTS))
         self._evidence = 0.0  # how many independent labels those so far are worth
         self._repeats = 0.0  # above 0 once runs of one class are over three labels long
-        self._last = np.array([-1, 0])  # the class and the step of the label before
+        self._runs = Runs()
 
     def note(self, examples: Examples, experts: Floats, missed: NDArray[np.bool_]) -> Floats:
         """Score `experts` [EXPERTS, k, b] on new labels. Returns what each is worth as evidence."""
-        targets, weights, steps = examples.targets, examples.weights, examples.steps
+        targets, weights = examples.targets, examples.weights
         errors = np.square(experts - np.eye(experts.shape[1])[:, targets]).sum(1)
         self._losses *= np.exp(-weights.sum() / MEMORY)
         self._losses += np.nan_to_num(errors) @ weights
-        is_turn = np.diff(targets, prepend=self._last[0]) != 0
-        # A label that repeats the one before tells as much as time has passed since.
-        news = -np.expm1(-np.abs(np.diff(steps, prepend=self._last[1])) / FRESH_FRAMES)
-        evidence = np.where(is_turn, 1, np.minimum(news, weights)).astype(np.float32)
+        is_turn, evidence, steps = self._runs.note(examples)
         self._evidence += float(evidence.sum())
         self._repeats += float(np.where(is_turn, -2, weights).sum())
-        self._last = np.array([targets[-1], steps[-1]])
         self._drift.note(np.column_stack([examples.numbers, steps, missed])[is_turn])
-        return evidence
+        return evidence.astype(np.float32)
 
     def expert_weights(self, has_history: bool = True) -> Numbers:
         """They add up to 1 when one expert leads, and to more while several share the lead."""
@@ -62,10 +58,10 @@ class TrackRecord:
         return {
             "losses": self._losses.copy(),
             "evidence": np.array([self._evidence, self._repeats]),
-            "last": self._last.copy(),
+            **self._runs.state(),
         }
 
     def restore(self, state: Arrays) -> None:
         self._losses = state["losses"].astype(np.float64)
         self._evidence, self._repeats = map(float, state["evidence"])
-        self._last = state.get("last", self._last).astype(np.int64)  # an export has none
+        self._runs.restore(state)

@@ -111,7 +111,7 @@ class EdgeTrainer(ABC, Generic[Net]):
         }
 
     def shared_state(self) -> Arrays:
-        return {name: part for name, part in self.state().items() if name not in ("track", "last")}
+        return {name: part for name, part in self.state().items() if name not in ("track", "runs")}
 
     def restore(self, spec: ModelSpec, state: Arrays) -> None:
         rearrange = Rearrange(spec.sensors, self.spec.sensors)

@@ -1,0 +1,1 @@
+"""One model at many places, and on many gateways."""

@@ -1,0 +1,1 @@
+"""Places whose labels contradict the others': finding them, and adapting to them."""
