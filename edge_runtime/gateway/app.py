@@ -79,6 +79,10 @@ class Gateway:
         """By title. A model that lists none has one, under its own name."""
         return self._running.places
 
+    @property
+    def is_connected(self) -> bool:
+        return self.link.connected and self._labels.connected
+
     async def run(self) -> None:
         await self.change_models(self.config)
         # Only now, so that a release which cannot start leaves the state to the one before.
@@ -108,10 +112,15 @@ class Gateway:
         return {
             "gateway": self.name,
             "running": True,
-            "connected": self.link.connected and self._labels.connected,
+            "connected": self.is_connected,
             "config_digest": self.config.digest,
             "models": {name: status.describe() for name, status in self._running.statuses.items()},
         }
+
+    def place_status(self, title: str) -> dict[str, Any]:
+        """Its model's status with its own, at a cost that does not grow with the other places."""
+        config = self.places[title].config
+        return self._running.statuses[config.name].describe_at(config.place)
 
     async def count_labels(self, name: str) -> None:
         await self._running.statuses[name].count_labels()

@@ -45,7 +45,9 @@ class LivePlace:
         self._prediction_topic = config.topic("prediction")
         self.engine = self._resumed_engine()
         self.sensor_model = LiveSensorModel(self.engine, self.folder, problems, self.refuse)
-        self._suspects = SuspectsPublisher(config, link, problems, self.engine.assessment)
+        self.suspects = SuspectsPublisher(config, link, problems, self.engine.assessment)
+        with suppress(OSError):
+            self.suspects.alarms = self.folder.runtime_state().get("alarms", [])
         link.listen(config.topic("accept"), self.sensor_model.take_accept)
         self.serve_version()
 
@@ -124,7 +126,7 @@ class LivePlace:
 
     def runtime_state(self) -> dict[str, Any]:
         refusals = {} if self.config.place else self.model.labels.save()  # they share one file
-        return self.engine.save(time.monotonic()) | refusals
+        return self.engine.save(time.monotonic()) | refusals | {"alarms": self.suspects.alarms}
 
     def _resumed_engine(self) -> ModelEngine:
         frames, now, wall = self.folder.frames(), time.monotonic(), time.time()
@@ -163,7 +165,7 @@ class LivePlace:
         if served.stored.origin == FOR_LABEL:
             message["for_label"] = True
         self.topics.publish(self._prediction_topic, orjson.dumps(message))
-        self._suspects.publish(prediction.frame, self.engine.state.lacks_evidence)
+        self.suspects.publish(prediction.frame, self.engine.state.lacks_evidence)
 
     def _store(self, frame: StoredFrame | None) -> None:
         try:

@@ -120,9 +120,12 @@ class ModelStatus:
 
     def describe(self) -> Fields:
         if self._own is None:
-            return self._describe_own() | self.places[""].describe()
+            return self.describe_at("")
         places = {name: each.describe() for name, each in self.places.items()}
         return self._describe_own() | {"places": places}
+
+    def describe_at(self, place: str) -> Fields:
+        return self._describe_own() | self.places[place].describe()
 
     async def count_labels(self, *, exact: bool = False) -> None:
         model = self._model

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from typing import Any
 
 import orjson
 
@@ -11,12 +12,15 @@ from edge_runtime.core.suspects import describe_suspects, suspects_in_words
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
 
+KEPT_ALARMS = 20
+
 
 class SuspectsPublisher:
     def __init__(
         self, config: ModelConfig, link: SensorLink, problems: Problems, restored: Assessment
     ) -> None:
         self._config, self._link, self._problems = config, link, problems
+        self.alarms: list[dict[str, Any]] = []  # the newest first
         self._stand_ins = {
             config.spec.sensors.index(sensor.name): config.topic(f"value/{sensor.name}")
             for sensor in config.present_sensors
@@ -44,4 +48,5 @@ class SuspectsPublisher:
                 about = {"id": frame.id, "time": frame.time, "score": round(assessment.score, 3)}
                 message = about | describe_suspects(config, assessment) | {"text": text}
                 self._link.publish(config.topic("alarm"), orjson.dumps(message), qos=1)
+                self.alarms = [message, *self.alarms][:KEPT_ALARMS]
         self._was_alarm, self._liars = assessment.is_alarm, set(assessment.lying)

@@ -11,6 +11,7 @@ from edge_runtime.sensing.sensor import Sensor
 Listener = Callable[[], object]
 MAX_CACHED_TOPICS = 5000  # wildcard matches; junk topics must not grow memory
 MAX_CACHED_TOPIC_LENGTH = 300
+MAX_OVERHEARD_BYTES = 8192
 
 
 class _Route:
@@ -72,6 +73,8 @@ class Router:
         readings = route.decode(payload)
         for at, sensor in enumerate(route.sensors):
             sensor.take(readings[at], now, wall, retained)
+            if not sensor.received and len(payload) <= MAX_OVERHEARD_BYTES:
+                sensor.overheard = (*sensor.overheard[-3:], payload)
         if route.watchers and (online := read_availability(payload)) is not None:
             for sensor, watched in route.watchers:
                 sensor.set_online(watched, online)

@@ -36,6 +36,7 @@ class Sensor:
         self.received = 0
         self.rejected = 0
         self.rejection: str | None = None
+        self.overheard: tuple[bytes, ...] = ()  # its topic's last messages, until one is for it
         self.offline: set[str] = set()  # the availability topics that say so
         self._received_when_rejected = -1
         self._unheard_frames = 0
