@@ -37,6 +37,8 @@ def load_with_places(name: str, table: TomlTable) -> ModelConfig:
     )
     _check_apart(table, "sensors", places, lambda each: [s.sources for s in each.present_sensors])
     _check_apart(table, "label_topic", places, lambda each: each.label_topic)
+    labelled = tuple(each for each in places if each.label_from)
+    _check_apart(table, "label_from", labelled, lambda each: each.label_from)
     return replace(model, listed_places=places, label_topic=model.topic("label"))
 
 

@@ -11,14 +11,8 @@ import pytest
 from edge_runtime import Learner
 from edge_runtime.cli.main import main
 from tests.support.office import PREDICTION, Office, write_config
-from tests.support.processes import Client, Gateway
+from tests.support.processes import WITHOUT_TORCH, Client, Gateway
 
-WITHOUT_TORCH = (
-    sys.executable,
-    "-c",
-    "import sys; sys.modules.update(torch=None, onnx=None)\n"
-    "from edge_runtime.cli.main import main; sys.exit(main())",
-)
 RIGHT = ["empty", "occupied"]
 
 

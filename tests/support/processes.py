@@ -18,6 +18,13 @@ from edge_runtime.cli.status import read_status
 from edge_runtime.config.load import load_config
 from edge_runtime.store.folder import StateFolder
 
+WITHOUT_TORCH = (
+    sys.executable,
+    "-c",
+    "import sys; sys.modules.update(torch=None, onnx=None)\n"
+    "from edge_runtime.cli.main import main; sys.exit(main())",
+)
+
 
 def wait_for(condition, timeout=60, what=None):
     """The first truthy result of `condition`. The timeout only ends a test that has failed."""

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any
 
 from edge_runtime.config.layout import FrameLayout
+from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.stored_frame import packed_size
 from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
@@ -33,6 +34,10 @@ PATIENCE = 10.0  # seconds without an answer, before that is a problem
 KEPT_RECEIPTS = 200
 
 
+def batch_size(config: ModelConfig) -> int:
+    return max(1, BATCH_BYTES // (ROW_BYTES + packed_size(FrameLayout.of(config.spec))))
+
+
 class Follower:
     def __init__(
         self, model: LiveModel, link: ShareLink, problems: Problems, name: str, own_id: str
@@ -44,7 +49,7 @@ class Follower:
         self._version_topic = shared_topic(config, "version")
         self._receipt_topic = shared_topic(config, f"receipt/{own_id}")
         self.listeners = {self._version_topic: self._hear_version, self._receipt_topic: self._hear}
-        self._batch = max(1, BATCH_BYTES // (ROW_BYTES + packed_size(FrameLayout.of(config.spec))))
+        self._batch = batch_size(config)
         self._due, self._answered, self._offered = (asyncio.Event() for _ in range(3))
         self._nonce = ""
         self._receipt: dict[str, Any] = {}  # the last one
@@ -143,7 +148,7 @@ class Follower:
 
     def _count_learned(self) -> None:
         learned = (ours for ours, its in self._stored_as.items() if its <= self._learner_cursor)
-        self._model.learned_elsewhere = max(learned, default=0)
+        self._model.learned_elsewhere = max([self._model.learned_elsewhere, *learned])
 
     # Versions
 

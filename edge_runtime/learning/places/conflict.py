@@ -31,7 +31,7 @@ def evidence_of_conflict(own: Examples, others: Examples, classes: int) -> float
     both = joined([own, others])
     usable = _are_usually_read(own.inputs) & _are_usually_read(others.inputs)
     is_own = np.arange(len(both.targets)) < len(own.targets)
-    targets, lasting = _standard_targets(both.targets, classes), closeness(both, classes)
+    targets, lasting = _standard_targets(both.targets, classes), _closeness(both)
     if not (usable.any() and targets[~is_own].std(0).any()):  # then the others know no rule
         return 0.0
     seen = _seen(both.inputs, usable)
@@ -42,7 +42,7 @@ def evidence_of_conflict(own: Examples, others: Examples, classes: int) -> float
     shared = 1 + linear + np.exp(2 * linear - linear.diagonal()[:, None] - linear.diagonal())
     apart = shared + np.outer(is_own, is_own) * OWN_RULE * (1 + linear)
     shared_fit, apart_fit = (_best_fit(each, lasting, targets) for each in (shared, apart))
-    return float((apart_fit - shared_fit) * np.sqrt((1 / lasting[is_own].sum(1)).mean()))
+    return float((apart_fit - shared_fit) * np.sqrt(worth(own, classes).mean()))
 
 
 def joined(parts: list[Examples]) -> Examples:
@@ -67,16 +67,19 @@ def centre_and_scale(values: Floats | Numbers) -> tuple[Floats, Floats]:
     return np.nan_to_num(centre).astype("f"), np.nan_to_num(scale, posinf=0).astype("f")
 
 
-def closeness(examples: Examples, classes: int) -> Numbers:
-    """[r, r], up to 1: how far two labels are one, being near in time and of one run."""
+def worth(examples: Examples, classes: int) -> Numbers:
+    """Of each label: less than 1 where others of its run are near in time, as in one sitting."""
+    order = np.lexsort((examples.steps, examples.places))
+    is_turn = np.diff(examples.targets[order], prepend=0) != 0
+    runs = is_turn.cumsum()[order.argsort()] * bool(classes)
+    return np.asarray(1 / (_closeness(examples) * (runs[:, None] == runs)).sum(1))
+
+
+def _closeness(examples: Examples) -> Numbers:
+    """[r, r], from 0 to 1."""
     steps, places = examples.steps, examples.places
-    order = np.lexsort((steps, places))
-    is_new = np.diff(places[order], prepend=0) != 0
-    if classes:
-        is_new |= np.diff(examples.targets[order], prepend=0) != 0
-    runs = is_new.cumsum()[order.argsort()]
     return np.asarray(
-        np.exp(-np.abs(steps[:, None] - steps) / FRESH_FRAMES) * (runs[:, None] == runs)
+        np.exp(-np.abs(steps[:, None] - steps) / FRESH_FRAMES) * (places[:, None] == places)
     )
 
 

@@ -8,7 +8,7 @@ from edge_runtime.config.records import Examples, Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.adaptation import Adaptation, features, levels
 from edge_runtime.learning.edge.ridge import fit_ridge
-from edge_runtime.learning.places.conflict import Numbers, centre_and_scale, closeness, joined
+from edge_runtime.learning.places.conflict import Numbers, centre_and_scale, joined, worth
 from edge_runtime.tasks import task_for
 
 Shared = Callable[[Inputs], Floats]  # the shared network's output for a batch
@@ -27,8 +27,8 @@ def fit_adaptation(own: Examples, others: Examples, spec: ModelSpec, shared: Sha
     centre = centre_and_scale(levels(own.inputs))[0]
     pooled_centre, scale = centre_and_scale(levels(joined([own, others]).inputs))
     scale *= np.isfinite(levels(own.inputs)).any(0)
-    worth = 1 / closeness(own, len(spec.classes)).sum(1)  # a sitting is little more than one label
-    rows, weights = own, np.sqrt(worth)
+    evidence = worth(own, len(spec.classes))
+    rows, weights = own, np.sqrt(evidence)
     if spec.classes:
         lacking = ~np.isin(others.targets, own.targets)
         alike = (others.targets[:, None] == others.targets).sum(1)
@@ -40,7 +40,7 @@ def fit_adaptation(own: Examples, others: Examples, spec: ModelSpec, shared: Sha
     targets, weights = np.tile(rows.targets, COPIES), np.tile(weights, COPIES) / COPIES
     fitted: tuple[object, ...]
     if spec.classes:
-        fitted = *_fit_classes(scores, seen, targets, weights), DOUBT / worth.sum()
+        fitted = *_fit_classes(scores, seen, targets, weights), DOUBT / evidence.sum()
     else:
         fitted = _fit_number(outputs, seen, targets, weights)
     return Adaptation(centre, scale, *(np.asarray(each, np.float32) for each in fitted))
