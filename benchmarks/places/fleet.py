@@ -22,7 +22,7 @@ from edge_runtime.store.forwarding import Changes
 
 GATEWAYS, PLACES = 30, 20
 SEND_EVERY = 10.0  # seconds; a gateway stores its devices' labels at least every 30
-WARM_UP = 30.0
+WARM_UP = 90.0
 Frames = list[tuple[bytes, str]]  # the packed inputs, and the class
 
 

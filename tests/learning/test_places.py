@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.places.site import Site
 from edge_runtime.config.spec import ModelSpec
-from tests.support.world import SENSORS, SPREADS, world
+from tests.support.world import SENSORS, world
 
 PLACES = ["first", "second", "third", "unlabelled"]
 CLASSIFY = ModelSpec(sensors=SENSORS, classes=("off", "on"))
@@ -23,9 +23,15 @@ def outputs(site, place, readings):
     return site.run({place: readings}, {}, learn_every=10**9)[place]
 
 
-def accuracy(site, place, swapped=0, shift=0):
+ODD_RULES = {
+    "swapped": lambda readings, truth: 1 - truth,
+    "another sensor decides": lambda readings, truth: (readings[:, 3] > 0).astype(int),
+}
+
+
+def accuracy(site, place, rule=lambda readings, truth: truth):
     readings, truth = world(200, seed=9)
-    return (outputs(site, place, readings + np.float32(shift)).argmax(1) == truth ^ swapped).mean()
+    return (outputs(site, place, readings).argmax(1) == rule(readings, truth)).mean()
 
 
 @pytest.fixture
@@ -36,16 +42,16 @@ def site(tmp_path):
     return site
 
 
-@pytest.mark.parametrize("how", [{"swapped": 1}, {"shift": SPREADS * [2, -2, 2, 0]}])
-def test_a_place_that_differs_adapts_and_harms_no_other(site, how):
+@pytest.mark.parametrize("rule", ODD_RULES.values(), ids=ODD_RULES)
+def test_a_place_that_differs_adapts_and_harms_no_other(site, rule):
     before = accuracy(site, "unlabelled")
-    assert before > 0.85 and accuracy(site, "third", **how) < 0.65
+    assert before > 0.85 and accuracy(site, "third", rule) < 0.65
     readings, truth = world(60, seed=3)
-    teach(site, "third", truth ^ how.get("swapped", 0), readings + np.float32(how.get("shift", 0)))
+    teach(site, "third", rule(readings, truth), readings)
     site.restart_learner()
     teach(site, "first", *world(10, seed=4)[::-1])
     assert site.versions.differing == ["third"]
-    assert accuracy(site, "third", **how) > 0.85
+    assert accuracy(site, "third", rule) > 0.85
     assert accuracy(site, "unlabelled") > before - 0.03
 
 
@@ -68,7 +74,7 @@ def test_the_first_teacher_stays_until_most_places_contradict_it(tmp_path):
         readings, truth = world(30, seed)
         teach(site, place, truth ^ (place == "first"), readings)
         assert site.versions.differing == differing
-    assert min(accuracy(site, "unlabelled"), accuracy(site, "first", swapped=1)) > 0.85
+    assert min(accuracy(site, "unlabelled"), accuracy(site, "first", ODD_RULES["swapped"])) > 0.85
 
 
 def test_a_number_that_is_larger_at_one_place_is_so_only_there(tmp_path):

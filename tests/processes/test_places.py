@@ -82,17 +82,17 @@ def test_three_gateways_share_a_model_through_kills_of_each_and_of_the_broker(tm
             folder = gateways[name].folder("room")
             wait_for(lambda own=own, folder=folder: own <= stored_labels(folder).keys())
 
-    def settled():
-        status = wait_for_status(learner, lambda status: status["labels_learned"] == len(sent))
-        wanted = status["model_version"]
-        for each in followers:
-            wait_for_status(
-                each,
-                lambda own: (
-                    (own["model_version"], own["labels_learned"]) == (wanted, own["labels_stored"])
-                ),
-            )
-        return wanted
+    def settled(after=0):
+        """The version that all serve, once it has learned every label."""
+
+        def agreed():
+            statuses = [each.status("room") for each in gateways.values()]
+            version, *others = {each["model_version"] for each in statuses}
+            is_learned = all(each["labels_learned"] == each["labels_stored"] for each in statuses)
+            is_whole = is_learned and statuses[0]["labels_stored"] == len(sent)
+            return is_whole and not others and version > after and version
+
+        return learner.wait_for(agreed)
 
     with ExitStack() as running:
         for gateway in gateways.values():
@@ -137,13 +137,13 @@ def test_three_gateways_share_a_model_through_kills_of_each_and_of_the_broker(tm
         learner.process.send_signal(signal.SIGCONT)
 
         assert main(["rollback", str(learner.config)]) == 0
-        assert settled() == first + 1
+        assert settled(after=first) == first + 1
         building.publish(VERSION, genuine)  # as a broker does that restores an old file
         withdraw = ["--withdraw", "0", "2100-01-01", "--place", "b0"]
         assert main(["rollback", str(followers[0].config), *withdraw]) == 0
         sent = {key: target for key, target in sent.items() if key[0] != "b0"}
         wait_for(lambda: stored_labels(learner.folder("room")) == sent)
-        assert settled() > first + 1
+        settled(after=first + 1)
         versions = followers[1].folder("room").versions.newest_first()
         numbers = [each.shared_as[1] for each in versions]
         assert numbers == sorted(set(numbers), reverse=True)
