@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     probes, survey = _watch(config, args.seconds, live=not args.json)
     now = time.monotonic()
     all_ok = all(probe.state(now) == "ok" for probe in probes.values())
-    nearby = Neighbourhood(Survey() if all_ok else survey)
+    nearby = Neighbourhood(survey)
     models: dict[str, dict[str, Any]] = {}
     for (model, name), probe in probes.items():
         state = probe.state(now)
@@ -53,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
             "latest": probe.latest,
             "messages": probe.outcomes,
             "notes": probe.notes(now)
+            + nearby.warnings(probe.config)
             + (nearby.hints(probe.config) if state in ("silent", "rejected") else []),
         }
     if args.json:
@@ -81,11 +82,18 @@ def _watch(config: Config, seconds: float, live: bool) -> tuple[Probes, Survey]:
     router, survey = Router([place.label_topic for place in config.places]), Survey()
     for probe in probes.values():
         router.add(probe)
+    for probe in probes.values():
+        probe.asks_for_births = router.asks_for_births(probe.config.topic)
     shown: dict[tuple[str, str], tuple[str, float]] = {}
 
     def deliver(message: RecordedMessage) -> None:
         now = time.monotonic()
         router.deliver(message.topic, message.payload, now, message.time, message.retained)
+
+    def lose_messages() -> None:
+        router.lose_messages()
+        for probe in probes.values():
+            probe.doubt()
 
     def show_changes(elapsed: float) -> None:
         for key, probe in probes.items():
@@ -100,8 +108,8 @@ def _watch(config: Config, seconds: float, live: bool) -> tuple[Probes, Survey]:
                 print(printable(f"{elapsed:6.1f}s  {'.'.join(key)}  {text}"), flush=True)
 
     print(f"Listening for {seconds:g}s; Ctrl-C ends it early.", file=sys.stderr)
-    sensors = Subscription(router.filters, deliver)
-    everything = Subscription(["#"], survey.add, needed=False)
+    sensors = Subscription(router.filters, deliver, True, lose_messages, router.rebirth_requests)
+    everything = Subscription(["#"], survey.add, needed=False, on_gap=survey.nodes.lose_messages)
     listen(config.broker, [everything, sensors], seconds, show_changes)
     return probes, survey
 

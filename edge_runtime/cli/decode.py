@@ -2,18 +2,24 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.settings import FORMATS, SensorConfig
+from edge_runtime.sensing.batches import batch_reader
 from edge_runtime.sensing.decoder import decoder_for
-from edge_runtime.sensing.documents import MAX_PAYLOAD
+from edge_runtime.sensing.documents import MAX_SPARKPLUG_PAYLOAD
 from edge_runtime.sensing.wording import describe
+
+PAST_ANY_LIMIT = MAX_SPARKPLUG_PAYLOAD + 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--field", metavar="PATH", help="where the value is, as in SCD30.CarbonDioxide")
     add("--format", choices=FORMATS, default="auto")
+    add("--split", metavar="MARK", help="what stands between the values of one text, like ;")
+    add("--birth", metavar="FILE", type=Path, help="the Sparkplug birth that explains its aliases")
     add("--missing-value", metavar="V", type=float, action="append", help="a code for no reading")
     add("--range", metavar=("LOW", "HIGH"), type=float, nargs=2, help="reject values outside it")
     add("--map", metavar="WORD=CATEGORY", type=_pair, action="append", help="read a word")
@@ -29,10 +35,13 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--max-length: give 1 or more.")
     if args.max_length and args.map:
         raise InputError("--map cannot be used with --max-length: a list holds numbers.")
+    if args.birth and args.format != "sparkplug":
+        raise InputError("--birth needs --format sparkplug.")
     sensor = SensorConfig(
         name="payload",
         field=args.field,
         format=args.format,
+        split=args.split or None,
         missing_values=tuple(args.missing_value or ()),
         range=tuple(args.range) if args.range else None,
         map={word.casefold(): category for word, category in args.map or ()},
@@ -42,7 +51,14 @@ def run(args: argparse.Namespace) -> int:
     )
     if sys.stdin.isatty():
         print("Type or paste the payload, then press Ctrl-D.", file=sys.stderr)
-    (reading,) = decoder_for([sensor])(sys.stdin.buffer.read(MAX_PAYLOAD + 1))
+    payload = sys.stdin.buffer.read(PAST_ANY_LIMIT)
+    if args.birth:
+        from edge_runtime.sensing.sparkplug.metrics import parse_sparkplug
+
+        with args.birth.open("rb") as file:
+            reading = batch_reader(sensor)(parse_sparkplug(payload, file.read(PAST_ANY_LIMIT)))
+    else:
+        (reading,) = decoder_for([sensor])(payload)
     print(describe(reading, sensor))
     return 0
 

@@ -2,19 +2,28 @@
 
 import argparse
 import json
-import re
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
 from tqdm import tqdm
 
 from edge_runtime.cli.broker_options import PASSWORD_VARIABLE, add_broker_options, broker_from
-from edge_runtime.cli.listen_options import add_seconds, add_topics, check_output, filters_from
+from edge_runtime.cli.listen_options import (
+    add_rebirth,
+    add_seconds,
+    add_topics,
+    check_output,
+    filters_from,
+)
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.names import ALLOWED_IN_NAMES, composed, is_name
 from edge_runtime.config.settings import BrokerConfig
+from edge_runtime.config.sparkplug import sparkplug_address
 from edge_runtime.config.spec import TASKS
+from edge_runtime.config.topics import covers
 from edge_runtime.discovery.config_text import (
     broker_settings,
     config_text,
@@ -22,10 +31,12 @@ from edge_runtime.discovery.config_text import (
     timing,
     toml,
 )
+from edge_runtime.discovery.device_profiles import keep_alive_advice, victron_portal
 from edge_runtime.discovery.label_device import take_labels_from
 from edge_runtime.discovery.listening import NAME_TOPICS, Subscription, listen
 from edge_runtime.discovery.places import OVER_PLACES, find_places
 from edge_runtime.discovery.proposal import OVER_LIMIT, Proposal, propose
+from edge_runtime.discovery.sparkplug_nodes import ALIASES_ONLY
 from edge_runtime.discovery.survey import Survey
 from edge_runtime.sensing.wording import printable
 
@@ -58,12 +69,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
     add_seconds(parser, 60)
     add_topics(parser)
+    add_rebirth(parser)
     add_broker_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    if not re.fullmatch(r"\w[\w-]{0,63}", args.name):
-        raise InputError("--name: use up to 64 letters, digits, dashes and underscores.")
+    if not is_name(model := composed(args.name)):
+        raise InputError(f"--name: use {ALLOWED_IN_NAMES}.")
     has_classes = bool(args.classes or args.label_from)
     if args.task == "watch" and has_classes:
         raise InputError("--task watch has no classes or labels. Drop --classes and --label-from.")
@@ -71,8 +83,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--task estimate has no classes. Drop --classes.")
     broker, filters = broker_from(args), filters_from(args.topic)
     check_output(args.output, args.force)
-    survey = _survey(broker, filters, args.seconds)
-    proposal = propose(survey, everything=args.all)
+    survey = _survey(broker, filters, args)
+    proposal = propose(survey, everything=args.all, rebirth=args.rebirth)
+    for warning in _unheard_devices(survey, args.rebirth):
+        print(f"warning: {printable(warning)}", file=sys.stderr)
     if args.label_from:
         classes = None if args.task == "estimate" else args.classes
         proposal = take_labels_from(proposal, args.label_from, classes)
@@ -103,7 +117,7 @@ def run(args: argparse.Namespace) -> int:
         else {"password_env": PASSWORD_VARIABLE}
     )
     text = config_text(
-        proposal, args.name, broker_settings(broker, password), args.classes, args.task, places
+        proposal, model, broker_settings(broker, password), args.classes, args.task, places
     )
     with args.output.open("w" if args.force else "x", encoding="utf-8") as file:
         file.write(text)
@@ -132,8 +146,27 @@ def _names(text: str) -> list[str]:
     return names
 
 
-def _survey(broker: BrokerConfig, filters: list[str], seconds: float) -> Survey:
-    survey = Survey()
+def _unheard_devices(survey: Survey, has_asked: bool) -> Iterator[str]:
+    """Those that have more to say than was heard, with what it takes."""
+    if unborn := [
+        name for name, each in survey.topics.items() if each.problem == ALIASES_ONLY.reason
+    ]:
+        advice = (
+            "No rebirth came: may this login write the node's NCMD topic?"
+            if has_asked
+            else "Add --rebirth to ask for it, or restart the node while this listens."
+        )
+        more = f" and {len(unborn) - 1:,} more" if unborn[1:] else ""
+        yield f"{unborn[0]}{more}: {ALIASES_ONLY.reason}, which has the metrics' names. {advice}"
+    for portal in sorted(set(filter(None, map(victron_portal, survey.topics))))[:MOST_SHOWN]:
+        yield f"Victron needs a keep-alive: {keep_alive_advice(portal)}."
+
+
+def _survey(broker: BrokerConfig, filters: list[str], args: argparse.Namespace) -> Survey:
+    survey, seconds = Survey(filters), args.seconds
+    subscription = Subscription(filters, survey.add, on_gap=survey.nodes.lose_messages)
+    if args.rebirth:
+        subscription = subscription._replace(requests=survey.nodes.rebirth_requests)
     print(f"Listening for {seconds:g}s; Ctrl-C ends it early.", file=sys.stderr)
     with tqdm(total=seconds, bar_format="{bar:30} {desc}", disable=None, leave=False) as progress:
 
@@ -141,7 +174,11 @@ def _survey(broker: BrokerConfig, filters: list[str], seconds: float) -> Survey:
             progress.n = min(elapsed, seconds)
             progress.set_description_str(f"{elapsed:.0f}s, {len(survey.topics):,} topics")
 
-        listen(broker, [Subscription(filters, survey.add)], seconds, on_tick)
+        listen(broker, [subscription], seconds, on_tick)
+    survey.finish()
+    for name in filter(sparkplug_address, list(survey.topics)):  # the filters were widened
+        if not any(covers(wanted, name) for wanted in args.topic or ["#"]):
+            del survey.topics[name]
     return survey
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.topics import check_filter, covers
+from edge_runtime.discovery.sparkplug_nodes import with_births
 
 
 def add_seconds(parser: argparse.ArgumentParser, default: float) -> None:
@@ -20,10 +21,15 @@ def add_topics(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--topic", action="append", metavar="FILTER", help=text)
 
 
+def add_rebirth(parser: argparse.ArgumentParser) -> None:
+    text = "ask Sparkplug nodes for their births, which makes them resend everything to everyone"
+    parser.add_argument("--rebirth", action="store_true", help=text)
+
+
 def filters_from(topics: Sequence[str] | None) -> list[str]:
     """None covers another, or the broker might deliver a message twice."""
     try:
-        filters = list(dict.fromkeys(map(check_filter, topics or ["#"])))
+        filters = list(dict.fromkeys(with_births(check_filter(each)) for each in topics or ["#"]))
     except ValueError as error:
         raise InputError(f"--topic: {error}") from None
     return [

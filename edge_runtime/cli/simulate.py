@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -17,8 +17,9 @@ from tqdm import tqdm
 from edge_runtime.cli import evaluate_numbers, evaluate_watch, fault_options
 from edge_runtime.cli.broker_options import add_broker_options, broker_from
 from edge_runtime.cli.file_options import add_file_options, open_from, print_columns
+from edge_runtime.cli.state_options import add_place_argument
 from edge_runtime.config.errors import InputError
-from edge_runtime.config.load import load_config, pick_model
+from edge_runtime.config.load import load_config, pick_model, pick_place
 from edge_runtime.config.records import Sample
 from edge_runtime.config.settings import BrokerConfig, ModelConfig, SensorConfig
 from edge_runtime.config.spec import ModelSpec
@@ -51,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("files", nargs="*", type=Path, metavar="FILE", help="default: simulated sensors")
     add("--config", type=Path, help="use its broker, topics and payloads, and score its gateway")
     add("--model", metavar="NAME", help="which of the config's models")
+    add_place_argument(parser, "the one whose sensors to simulate")
     add("--speed", type=_speed, default=1.0, help="times the stream's own pace, or max")
     add("--rows", type=_count, metavar="N", help="stop after this many rows")
     add("--seconds", type=positive, default=math.inf, metavar="N", help="or after this long")
@@ -74,6 +76,11 @@ def run(args: argparse.Namespace) -> int:
     if is_raw and (args.report or not recordings or recordings != args.files):
         raise InputError("a raw replay takes only recordings, and makes no --report. Use --config.")
     model = pick_model(config, args.model) if config and not is_raw else None
+    if model:
+        place = pick_place(model, args.place)
+        model = replace(place, name=place.title, place="")  # with the same topics
+    elif args.place:
+        raise InputError("--place needs --config, and does not go with a raw replay.")
     if args.report:
         return _report(args, _rows(args, model), model)
     if args.min_accuracy is not None and (not model or model.spec.task != "classify"):
@@ -146,11 +153,16 @@ def _publish(
         healthy = steps_of(samples, rows.sensors, args.label_delay)
         steps = scenario.apply(healthy, names, rows.classes)
         steps = _with_nulls(steps, names) if args.say_missing else steps
-        encoder, count = PayloadEncoder(rows.sensors, model.trigger if model else ()), rows.length
+        present = model.present_sensors if model else rows.sensors
+        encoder, count = PayloadEncoder(present, model.trigger if model else ()), rows.length
         tally = Tally(rows.classes, every_row_counts=bool(model and model.trigger))
         if model and model.spec.task != "classify":
             tally = AlarmTally() if _watches(model) else NumberTally()
-    with connected(broker) as client, suppress(KeyboardInterrupt):  # Ctrl-C still gets its result
+    with ExitStack() as stack:
+        client = stack.enter_context(connected(broker))
+        if encoder and encoder.nodes:
+            stack.enter_context(encoder.nodes.alive_on(client))
+        stack.enter_context(suppress(KeyboardInterrupt))  # Ctrl-C still gets its result
         encode = encoder.encode if encoder else encode_raw
         player = Player(client, encode, model, args.speed, tally.teach)
         pairs = player.play(steps, args.seconds)

@@ -15,7 +15,7 @@ from pathlib import Path
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.load_places import check_size, load_with_places
 from edge_runtime.config.load_sensor import load_topic
-from edge_runtime.config.names import check_name
+from edge_runtime.config.names import check_name, composed
 from edge_runtime.config.settings import (
     MAX_MODELS,
     BrokerConfig,
@@ -39,7 +39,7 @@ def load_config(path: Path | str, *, secrets: bool = True) -> Config:
     table.allow(["state_dir", "name", "broker", "models", "learner", "page", "home_assistant"])
     name = table.text("name")
     if name is not None:
-        check_name(table, "name", name)
+        check_name(table, "name", name := composed(name))
     settings = json.dumps(table.values, default=str)
     return Config(
         digest=hashlib.sha256(settings.encode()).hexdigest(),
@@ -88,6 +88,7 @@ def pick_place(model: ModelConfig, name: str | None) -> ModelConfig:
 
 
 def pick_name(models: Sequence[str], name: str | None) -> str:
+    name = name and composed(name)
     if name is None and len(models) > 1:
         raise InputError(f"the config has several models. Add --model {' or '.join(models)}.")
     if name is not None and name not in models:
@@ -101,6 +102,10 @@ def _state_dir(table: TomlTable) -> Path:
 
 def _models(root: TomlTable, secrets: bool) -> tuple[ModelConfig, ...]:
     table = root.table("models")
+    for name in table.values:
+        if name != composed(name) and composed(name) in table.values:
+            table.fail(name, "is there twice, with its accents encoded in two ways.")
+    table.values = {composed(name): model for name, model in table.values.items()}
     if not 1 <= len(table.values) <= MAX_MODELS:
         root.fail("models", f"there must be 1 to {MAX_MODELS}, each a table like [models.office].")
     models: list[ModelConfig] = []

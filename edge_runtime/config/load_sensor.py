@@ -4,14 +4,15 @@ from typing import Any
 
 from edge_runtime.config.errors import suggest
 from edge_runtime.config.settings import FORMATS, MAX_INPUTS, LabelDevice, SensorConfig
+from edge_runtime.config.sparkplug import sparkplug_address
 from edge_runtime.config.spec import LARGEST_LABEL, ModelSpec
 from edge_runtime.config.table import TomlTable, given
-from edge_runtime.config.topics import check_filter
+from edge_runtime.config.topics import check_filter, has_wildcard
 
 DEFAULT_LIST_LENGTH = 32
 _SOURCE_KEYS = (
-    *("topic", "field", "format", "match", "map", "time_field"),
-    *("max_age", "on_change", "availability", "column"),
+    *("topic", "field", "format", "split", "match", "map", "time_field"),
+    *("max_age", "on_change", "availability", "rebirth", "column"),
 )
 
 
@@ -83,17 +84,47 @@ def _topics(table: TomlTable, key: str) -> tuple[str, ...]:
 
 def _source(table: TomlTable) -> dict[str, Any]:
     table.require("topic", '"office/sensor/co2"')
-    return given(
+    source = given(
         topic=load_topic(table, "topic"),
         field=table.text("field"),
         format=table.choice("format", FORMATS),
+        split=table.text("split"),
         match=_match(table.table("match")),
         time_field=table.text("time_field"),
         max_age=table.duration("max_age"),
         on_change=table.flag("on_change"),
         availability=_topics(table, "availability"),
+        rebirth=table.flag("rebirth"),
         column=table.text("column"),
     )
+    if "split" in source and source.get("format") in ("senml", "influx", "sparkplug"):
+        table.fail("split", f"does not go with format = {source['format']!r}.")
+    if "split" in source and not {"field", "list", "max_length"} & table.values.keys():
+        table.fail("split", 'needs `field` to say which part is meant: "0" is the first.')
+    if source.get("format") == "sparkplug":
+        _check_sparkplug(table, source["topic"])
+        return {"on_change": True, **source}  # silence means unchanged
+    if "rebirth" in source:
+        table.fail("rebirth", 'is only for format = "sparkplug".')
+    return source
+
+
+def _check_sparkplug(table: TomlTable, topic: str) -> None:
+    address = sparkplug_address(topic)
+    if address is None or has_wildcard(topic):
+        table.fail(
+            "topic",
+            "must be one node's or one device's data topic, without + or #: "
+            "spBv1.0/GROUP/NDATA/NODE or spBv1.0/GROUP/DDATA/NODE/DEVICE.",
+        )
+    if address.kind != "DATA":
+        data = address.node.topic("DATA", address.device)
+        table.fail(
+            "topic", f"must be the data topic, {data!r}. Births and deaths are followed too."
+        )
+    table.require("field", '"Pump/Flow"')
+    if "match" in table.values:
+        table.fail("match", "is not for Sparkplug, where `topic` and `field` name the metric.")
 
 
 def _match(table: TomlTable) -> dict[str, object]:

@@ -1,17 +1,28 @@
 """The names of gateways, models and places."""
 
 import re
+import unicodedata
 
 from edge_runtime.config.table import TomlTable
 
+ALLOWED_IN_NAMES = "up to 64 letters, digits, spaces, dots, dashes and underscores"
 _NAME = re.compile(r"\w[\w .-]{0,63}")  # safe as a topic level and as a folder
 
 
 def is_name(text: str) -> bool:
-    return _NAME.fullmatch(text) is not None
+    """An accent or a vowel sign may be a character of its own, and counts with its letter."""
+    letters = "".join(char for char in text[1:] if unicodedata.category(char)[0] != "M")
+    fits_a_folder = len(text.encode(errors="replace")) <= 255
+    return fits_a_folder and _NAME.fullmatch(text[:1] + letters) is not None
+
+
+def composed(name: str) -> str:
+    """With é as one character, as keyboards type it, however the editor saved it."""
+    return unicodedata.normalize("NFC", name)
 
 
 def check_name(table: TomlTable, key: str, name: str) -> None:
     if not is_name(name):
-        allowed = "up to 64 letters, digits, spaces, dots, dashes and underscores"
-        table.fail(key, f"{name!r:.80} becomes part of a topic and a folder: use {allowed}.")
+        table.fail(
+            key, f"{name!r:.80} becomes part of a topic and a folder: use {ALLOWED_IN_NAMES}."
+        )

@@ -31,16 +31,26 @@ class Rejected:
 Value = float | tuple[float, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Stamped:
-    """A value with the time at which the device says it was measured, in Unix seconds."""
+Outcome = Value | Gap | Rejected
 
-    value: Value
+
+class Clock(Enum):
+    UNIX = "Unix seconds"
+    OWN = "without a zone, or since boot"  # it gives the order of readings, and not their age
+    SENDING = "seconds from when the message was sent"
+
+
+@dataclass(slots=True)  # a frozen one takes twice as long to make
+class Stamped:
+    """An outcome with the time at which the device says it was measured."""
+
+    value: Outcome
     time: float
+    clock: Clock = Clock.UNIX
 
 
 # What one message says about one sensor.
-Reading = Value | Stamped | Gap | Rejected
+Reading = Outcome | Stamped
 
 
 class Snapshot(NamedTuple):

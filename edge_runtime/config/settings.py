@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge_runtime.config.spec import ModelSpec
 
-FORMATS = ("auto", "bare", "json", "senml", "influx")
+FORMATS = ("auto", "bare", "json", "senml", "influx", "sparkplug")
 MAX_INPUTS = 1000  # a model's sensors, with each category and list slot counted
 MAX_CLASSES = 100
 MAX_MODELS = 200
@@ -23,6 +23,7 @@ class SensorConfig:
     topic: str = ""
     field: str | None = None
     format: str = "auto"
+    split: str | None = None  # what stands between the values of a text that holds several
     match: Mapping[str, str | float | bool] = dataclass_field(default_factory=dict)
     map: Mapping[str, str] = dataclass_field(default_factory=dict)  # casefolded word: category
     missing_values: tuple[float, ...] = ()
@@ -32,6 +33,7 @@ class SensorConfig:
     max_age: float | None = None
     on_change: bool = False
     availability: tuple[str, ...] = ()  # the device is offline when any of these topics says so
+    rebirth: bool = False  # whether its Sparkplug node may be asked to send its births again
     base: bool = False
     stand_in: bool = False
     column: str | None = None  # its name in data files, when that is not `name`

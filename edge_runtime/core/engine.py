@@ -17,11 +17,12 @@ class Engine:
     def __init__(self, models: Iterable[ModelEngine] = ()) -> None:
         self.ignored = 0  # messages that no sensor reads
         self._triggered: list[ModelEngine] = []
+        self.router = Router()
         self.set_models(models)
 
     def set_models(self, models: Iterable[ModelEngine]) -> None:
         self.models = list(models)
-        self.router = Router(not_inputs=[model.config.label_topic for model in self.models])
+        self.router = Router([model.config.label_topic for model in self.models], self.router)
         for model in self.models:
             trigger = partial(self._triggered.append, model)
             for sensor in model.sensors:
@@ -55,6 +56,7 @@ class Engine:
         return self._from_each(lambda model: model.stall(is_stalled))
 
     def lose_messages(self) -> list[Event]:
+        self.router.lose_messages()
         return self._from_each(ModelEngine.lose_messages)
 
     def _from_each(self, call: Callable[[ModelEngine], list[Event]]) -> list[Event]:

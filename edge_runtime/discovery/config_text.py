@@ -70,6 +70,11 @@ def config_text(
         f"[models.{_key(model)}.sensors]",
         f"# Delete the readings that {belongs}.",
     ]
+    if any(c.sensor.format == "sparkplug" and not c.sensor.rebirth for c in proposal.chosen):
+        lines += [
+            "# After each start, Sparkplug's aliases cannot be read until their node's next birth.",
+            "# `rebirth = true`, on any one sensor of a node, asks it to resend all to everyone.",
+        ]
     for candidate in proposal.chosen:
         lines += ["", f"# {_remarks(candidate)}", sensor_line(candidate.sensor)]
     left_out = [candidate for candidate in proposal.candidates if candidate.left_out]
@@ -106,10 +111,12 @@ def sensor_settings(sensor: SensorConfig) -> dict[str, object]:
         "topic": sensor.topic,
         "format": None if sensor.format == "auto" else sensor.format,
         "field": sensor.field,
+        "split": sensor.split,
         "match": sensor.match,
         "map": list(sensor.map),
         "missing_values": sensor.missing_values,
-        "on_change": sensor.on_change,
+        "on_change": sensor.on_change and sensor.format != "sparkplug",  # there it is the default
+        "rebirth": sensor.rebirth,
         "availability": sensor.availability[0]
         if len(sensor.availability) == 1
         else sensor.availability,
@@ -181,7 +188,9 @@ def _remarks(candidate: Candidate) -> str:
     remarks = [f"Last {printable(candidate.signal.sample)}, {timing(candidate.signal)}."]
     if candidate.sensor.map:
         remarks.append("Add any other words that it sends to `map`.")
-    if candidate.sensor.on_change and not candidate.signal.retained:
+    if candidate.sensor.on_change and not (
+        candidate.signal.retained or candidate.sensor.format == "sparkplug"
+    ):
         remarks.append(f"So that it is known after an outage: {how_to_retain(candidate.sensor)}.")
     if "model" in candidate.sensor.match:
         remarks.append("Is this radio yours? Its id may change with the battery.")

@@ -38,6 +38,7 @@ _ON_CHANGE_TOPIC = re.compile(
     r"^N/|/status/[a-z0-9]+:\d+$|/events/rpc$"  # Victron; Shelly from its second generation
     r"|^(ha|hass|homeassistant|[^/]*statestream)([_-][^/]*)?/[^/]+/[^/]+/state$"
 )
+_VICTRON = re.compile(r"((?:[^/]+/)?)N/([^/]+)/(?:[a-z+]+/[0-9+]+/.|#)")
 # The group that matches is the part of a topic that all of one device's topics share.
 _DEVICE = re.compile(
     r"(?:tele|stat)/([^/]+)/|((?:shellies|homie)/[^/]+)/|(.+)/(?:tele|stat|status|events)/[^/]+$"
@@ -63,6 +64,8 @@ def is_state(signal: Signal) -> bool:
 
 
 def reports_on_change(signal: Signal, topics: Mapping[str, Topic], can_go_offline: bool) -> bool:
+    if signal.format == "sparkplug":
+        return True
     entity = signal.topic.rpartition("/")[0]
     if _ON_CHANGE_TOPIC.search(signal.topic) or f"{entity}/last_changed" in topics:
         return True
@@ -103,6 +106,8 @@ def availability_of(
     signal: Signal, by_device: Mapping[str, str], topics: Mapping[str, Topic]
 ) -> tuple[str, ...]:
     """The topics that tell when its device, or what speaks for it, is gone."""
+    if signal.format == "sparkplug":  # its deaths are followed without being named
+        return ()
     base = signal.topic.partition("/")[0]
     bridge = f"{base}/bridge/state"
     if (base == "zigbee2mqtt" or bridge in topics) and signal.field is not None:
@@ -121,6 +126,12 @@ def has_own_availability(topics: tuple[str, ...]) -> bool:
 def how_to_retain(sensor: SensorConfig) -> str:
     """The device's setting that has the broker keep its state."""
     topic = sensor.topic
+    if sensor.format == "sparkplug":
+        return "Sparkplug retains nothing, but with `rebirth = true` the node is asked to resend"
+    if portal := victron_portal(topic):
+        return (
+            f"Venus OS retains nothing, but resends all at an empty message on {portal}/keepalive"
+        )
     if topic.startswith("zigbee2mqtt") or any(
         t.endswith("/bridge/state") for t in sensor.availability
     ):
@@ -131,6 +142,19 @@ def how_to_retain(sensor: SensorConfig) -> str:
     if re.search(r"/status/[a-z0-9]+:\d+$|/events/rpc$", topic):
         return "a Shelly cannot, so it is used again at its next report"
     return "switch on `retain` in the device's MQTT settings"
+
+
+def victron_portal(topic: str) -> str | None:
+    """R/PORTAL_ID, if this is a topic of Venus OS."""
+    found = _VICTRON.match(topic)
+    return found and f"{found[1]}R/{'PORTAL_ID' if found[2] == '+' else found[2]}"
+
+
+def keep_alive_advice(portal: str) -> str:
+    return (
+        f"Venus OS publishes only while some client sends to {portal}/keepalive at least once a "
+        "minute, and this gateway does not"
+    )
 
 
 def _is_entity(topic: str) -> bool:

@@ -24,7 +24,8 @@ def take_labels_from(proposal: Proposal, wanted: str, classes: Sequence[str] | N
     sensor = source.sensor
     if classes is not None:
         sensor = replace(sensor, map=_class_map(sensor, classes), missing_values=())
-    if sensor.on_change and not has_own_availability(sensor.availability):
+    tells_of_its_death = sensor.format == "sparkplug" or has_own_availability(sensor.availability)
+    if sensor.on_change and not tells_of_its_death:
         sensor = replace(sensor, max_age=LONGEST_HOLD)
     return replace(proposal, candidates=candidates, label_from=sensor)
 

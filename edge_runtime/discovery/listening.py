@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ class Subscription(NamedTuple):
     handle: Callable[[RecordedMessage], object]  # runs on the connection's own thread
     needed: bool = True  # whether a refusal of all its filters is an error
     on_gap: Callable[[], object] = lambda: None  # the broker was lost
+    # Given the monotonic and the wall clock: the topics and payloads to publish now.
+    requests: Callable[[float, float], Iterable[tuple[str, bytes]]] = lambda now, wall: ()
 
 
 def listen(
@@ -39,11 +41,17 @@ def listen(
     elapsed = 0.0
     with ExitStack() as stack:
         stack.enter_context(_terminate_as_interrupt())
+        clients = []
         for subscription in subscriptions:
-            _subscribe(stack.enter_context(connected(broker)), subscription, failures)
+            clients.append(stack.enter_context(connected(broker)))
+            _subscribe(clients[-1], subscription, failures)
         start = time.monotonic()
         with suppress(KeyboardInterrupt):
             while elapsed < seconds and not failures:
+                for client, subscription in zip(clients, subscriptions, strict=True):
+                    if client.is_connected():
+                        for request in subscription.requests(time.monotonic(), time.time()):
+                            client.publish(*request)
                 time.sleep(min(TICK, seconds - elapsed))
                 elapsed = time.monotonic() - start
                 on_tick(elapsed)
@@ -94,8 +102,9 @@ def _subscribe(client: Client, subscription: Subscription, failures: list[Except
         if code.is_failure and unanswered:  # some brokers hang up in place of refusing
             refuse([topic for some in unanswered.values() for topic in some])
             unanswered.clear()
-        elif code.is_failure and subscription.needed:
-            log.warning("lost the broker, so messages are being missed; reconnecting")
+        elif code.is_failure:
+            if subscription.needed:
+                log.warning("lost the broker, so messages are being missed; reconnecting")
             subscription.on_gap()
 
     client.on_connect = subscribe

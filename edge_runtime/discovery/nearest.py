@@ -1,8 +1,10 @@
 """Why a sensor is silent: the topics and fields that do exist, nearest first."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from difflib import SequenceMatcher
+from functools import cached_property
 
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.config.topics import covers, has_wildcard, is_own_output
@@ -42,8 +44,25 @@ class NameIndex:
 
 class Neighbourhood:
     def __init__(self, survey: Survey) -> None:
+        survey.finish()
         self._topics = {k: v for k, v in survey.topics.items() if not is_own_output(k)}
-        self._names = NameIndex(self._topics)
+
+    @cached_property
+    def _names(self) -> NameIndex:
+        return NameIndex(self._topics)
+
+    @cached_property
+    def _by_position(self) -> dict[tuple[str, str | None], str | None]:
+        signals = (signal for topic in self._topics.values() for signal in topic.signals.values())
+        return {(s.topic, s.position): s.field for s in signals if s.position != s.field}
+
+    def warnings(self, sensor: SensorConfig) -> list[str]:
+        """About a sensor that may deliver, and yet be another's readings."""
+        position = re.sub(r"\[([0-9]+)\]", r".\1", sensor.field or "").removeprefix(".")
+        if named := self._by_position.get((sensor.topic, position)):
+            risk = "its field goes by position, so it reads a neighbour when an item drops out"
+            return [f"{risk}. By name, it is now field = {toml(named)}"]
+        return []
 
     def hints(self, sensor: SensorConfig) -> list[str]:
         heard = [sensor.topic] if sensor.topic in self._topics else []
@@ -67,10 +86,13 @@ def _payload_hints(sensor: SensorConfig, signals: list[Signal]) -> list[str]:
     formats = {signal.format for signal in signals} - {"auto"}
     if formats and sensor.format not in formats:
         hints.append(f"the topic needs format = {toml(min(formats))}")
+    splits = {signal.split for signal in signals if signal.field == sensor.field}
+    if splits and sensor.split not in splits and (split := splits.pop()):
+        hints.append(f"the field needs split = {toml(split)}")
     if all(signal.field != sensor.field for signal in signals):
         if fields := _nearest_fields(sensor, signals):
             hints.append(f"nearest fields: {fields}")
-        elif signals:
+        elif signals and not formats:
             hints.append("the topic carries a bare value: remove `field`")
     if sensor.match:
         senders = NameIndex(toml(dict(signal.sender)) for signal in signals if signal.sender)

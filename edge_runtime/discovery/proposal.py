@@ -7,9 +7,16 @@ from dataclasses import dataclass
 
 from edge_runtime.config.settings import MAX_INPUTS, SensorConfig
 from edge_runtime.discovery import device_profiles
-from edge_runtime.discovery.relevance import GENERIC_NAMES, why_not_signal, why_not_topic
+from edge_runtime.discovery.naming_keys import Names
+from edge_runtime.discovery.relevance import (
+    GENERIC_NAMES,
+    field_parts,
+    why_not_signal,
+    why_not_topic,
+)
 from edge_runtime.discovery.senders import signals_of
-from edge_runtime.discovery.survey import Sender, Signal, Survey
+from edge_runtime.discovery.sparkplug_nodes import ALIASES_ONLY
+from edge_runtime.discovery.survey import Signal, Survey
 
 OVER_LIMIT = f"a model's limit of {MAX_INPUTS:,} inputs"
 MAX_NAME = 56
@@ -17,7 +24,7 @@ MAX_NAME = 56
 _BOILERPLATE = re.compile(
     r"zigbee2mqtt|tele|stat|SENSOR|STATE|state|status|(binary_)?sensor|shellies|homie|rtl_433"
     r"|events?|rpc|params|v3|devices?|up|application|uplink_message|decoded_payload|object|N"
-    r"|[^@]+@ttn|[0-9a-f]{8}-[0-9a-f-]{27}"
+    r"|[^@]+@ttn|[0-9a-f]{8}-[0-9a-f-]{27}|spBv1\.0|[ND]DATA"
 )
 
 
@@ -39,8 +46,9 @@ class Proposal:
         return [candidate for candidate in self.candidates if not candidate.left_out]
 
 
-def propose(survey: Survey, everything: bool = False) -> Proposal:
+def propose(survey: Survey, everything: bool = False, rebirth: bool = False) -> Proposal:
     """With `everything`, link quality, counters, commands and the like are kept too."""
+    survey.finish()
     topics = survey.topics
     availability = {
         name
@@ -58,7 +66,9 @@ def propose(survey: Survey, everything: bool = False) -> Proposal:
         if reason := why_not_topic(name, everything):
             skipped[reason] += 1
             continue
-        if not topic.signals:
+        if not topic.signals and topic.problem == ALIASES_ONLY.reason:
+            skipped[topic.problem] += 1
+        elif not topic.signals:
             skipped["unreadable" if topic.problem else "empty"] += 1
         for signal, match in signals_of(name, topic):
             if signal.free_text and signal.number is None:
@@ -70,6 +80,7 @@ def propose(survey: Survey, everything: bool = False) -> Proposal:
                 topic=name,
                 field=signal.field,
                 format=signal.format,
+                split=signal.split,
                 match=dict(match),
                 map={word: word for word in device_profiles.categories_of(signal)},
                 missing_values=device_profiles.error_codes(signal),
@@ -77,6 +88,7 @@ def propose(survey: Survey, everything: bool = False) -> Proposal:
                     signal, topics, device_profiles.has_own_availability(offline_topics)
                 ),
                 availability=offline_topics,
+                rebirth=rebirth and signal.format == "sparkplug",
             )
             reason = (
                 None if everything else why_not_signal(signal, topics) or _doubt(sensor, signal)
@@ -96,11 +108,11 @@ def _doubt(sensor: SensorConfig, signal: Signal) -> str | None:
     return None
 
 
-def _name_for(signal: Signal, match: Sender) -> str:
+def _name_for(signal: Signal, match: Names) -> str:
     parts = [*signal.topic.split("/"), *(str(value) for _, value in match)]
     parts = [part for part in parts if not _BOILERPLATE.fullmatch(part)]
     if signal.field == "state" or signal.field not in GENERIC_NAMES:
-        keys = (signal.field or "").split(".")
+        keys = field_parts(signal)
         parts += [key for key in keys[:-1] if not _BOILERPLATE.fullmatch(key)] + keys[-1:]
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", " ".join(parts)))
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", unaccented).casefold())

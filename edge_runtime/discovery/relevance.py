@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 
 from edge_runtime.config.topics import check_filter, is_own_output
+from edge_runtime.discovery.naming_keys import is_kind, words_in
 from edge_runtime.discovery.survey import Signal, Topic
+from edge_runtime.sensing.paths import CHOICE, conditions_of
 from edge_runtime.sensing.stamps import device_time
 
 _TOPIC_RULES = {
@@ -15,7 +17,7 @@ _TOPIC_RULES = {
     r"|/bridge/(state|info|devices|groups|event|health|re(quest|sponse))|^zigbee2mqtt/bridge/"
     r"|/(config|debug|log|logging|info\d?|SYStoMQTT)$|/status/(sys|wifi|cloud|mqtt|ws|ble|eth)$"
     r"|^v3/.+/(join|service/data|location/solved)$|/event/(join|ack|txack|status|stats)$"
-    r"|(^|/)gateway/[0-9a-f]{16}/",
+    r"|(^|/)gateway/[0-9a-f]{16}/|(^|/)spBv1\.0/STATE/|^(?-i:STATE)/[^/]+$",
 }
 _TOPIC_PATTERNS = {reason: re.compile(rule, re.IGNORECASE) for reason, rule in _TOPIC_RULES.items()}
 
@@ -30,7 +32,7 @@ _NAME_RULES = {
     r"|(?<!people )(?<!person )(?<!occupancy )(?<!occupant )(?<!target )(?<!particle )count"
     r"|total(?! (act |aprt |active |apparent )?(power|current|voc|dissolved))",
     "battery level": r"(battery|batt?)( (ok|low|level|state|percent|percentage|mv))?$",
-    "device detail": r"id|ids|uuid|mac|ip|serial|eui|model|version|firmware|fw|update|heap"
+    "device detail": r"id|ids|idx|uuid|mac|ip|serial|eui|model|version|firmware|fw|update|heap"
     r"|load avg|sleep|name|units?|icon|(device|state) class|protocol|mic|f port|calibration"
     r"|sensitivity|power on behavior|power outage memory|^(channel|source|src|dst|method|type)$",
 }
@@ -43,23 +45,31 @@ _QUANTITY = re.compile(
 _RADIO_DETAIL = re.compile(r"noise|freq\d?|mod|channel|subtype")
 _LORAWAN = re.compile(r"^v3/.+/up$|^application/.+/(event/up|rx)$")
 _LORAWAN_READING = re.compile(r"(uplink_message\.(decoded|normalized)_payload|object)\.")
-_NAME_BREAK = re.compile(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])|(?<=\b[a-z])(?=[A-Z][a-z])")
+_SPARKPLUG_DETAIL = re.compile(r"bdseq$|((node|device) (control|info)|properties)/", re.IGNORECASE)
 GENERIC_NAMES = (None, "value", "val", "v", "state")
 
 
-def words_in(name: str) -> list[str]:
-    return [word.casefold() for word in _NAME_BREAK.split(name) if word]
+def field_parts(signal: Signal) -> list[str]:
+    """Its keys, with the names of the items that it chooses: values[type=dust].value is dust's."""
+    field = signal.field or ""
+    if signal.position == signal.field:
+        return field.split(".")
+    names = CHOICE.sub(lambda choice: f".{' '.join(conditions_of(choice).values())}", field)
+    *keys, last = names.removeprefix(".").split(".")
+    return keys if last.casefold() in GENERIC_NAMES and keys else [*keys, last]
 
 
 def subject_of(signal: Signal) -> str:
     """What the signal measures, as lower-case words, from its field or else from its topic."""
     if signal.format == "senml":  # its names start with the device's, like urn:dev:mac:...
-        return " ".join(words_in(re.split("[:/]", signal.field or "")[-1]))
+        return words_in(re.split("[:/]", signal.field or "")[-1])
     if signal.field not in GENERIC_NAMES:
-        return " ".join(words_in(signal.field or ""))
+        return words_in(" ".join(field_parts(signal)))
+    if kinds := [str(value) for key, value in signal.sender if is_kind((key, value))]:
+        return words_in(" ".join(kinds))
     levels = [level for level in signal.topic.split("/") if level not in GENERIC_NAMES] or [""]
     numbered = len(levels) > 1 and levels[-1].isdigit()
-    return " ".join(words_in(" ".join(levels[-2:] if numbered else levels[-1:])))
+    return words_in(" ".join(levels[-2:] if numbered else levels[-1:]))
 
 
 def why_not_topic(topic: str, everything: bool = False) -> str | None:
@@ -76,6 +86,8 @@ def why_not_topic(topic: str, everything: bool = False) -> str | None:
 
 def why_not_signal(signal: Signal, topics: Mapping[str, Topic]) -> str | None:
     topic, field = signal.topic, signal.field or ""
+    if signal.format == "sparkplug" and _SPARKPLUG_DETAIL.match(field):
+        return "device detail"
     # A Zigbee plug that is called "kettle energy" still has a state worth reading.
     subject = "state" if field == "state" else subject_of(signal)
     for reason, rule in _NAME_PATTERNS.items():

@@ -1,35 +1,34 @@
 """What a broker carries: every field of every topic, summed up in bounded memory."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 
 from edge_runtime.config.records import Gap, Rejected
 from edge_runtime.config.settings import SensorConfig
+from edge_runtime.config.sparkplug import sparkplug_address
 from edge_runtime.datafiles.recording import RecordedMessage
+from edge_runtime.discovery.naming_keys import NameHistory, Names
+from edge_runtime.discovery.payloads import (
+    MAX_FIELDS,
+    MAX_NAME,
+    Found,
+    is_addressable,
+    recognise,
+    values_in,
+)
+from edge_runtime.discovery.sparkplug_nodes import HeardNodes
 from edge_runtime.sensing.decoder import parse_auto
-from edge_runtime.sensing.influx import parse_influx
-from edge_runtime.sensing.paths import finder, leaves
-from edge_runtime.sensing.points import Batch
-from edge_runtime.sensing.senml import parse_senml
 from edge_runtime.sensing.values import SWITCH_WORDS, Json, value_reader, word_of
 
 MAX_TOPICS = 20_000
 MAX_SIGNALS = 100_000  # about 50 MB
-MAX_FIELDS = 2_000  # of one topic, so that a chatty one cannot crowd out the rest
-MAX_NAME = 500  # characters in a topic or a path
 MAX_WORDS = 12  # more different words than this are free text, not categories
+# A topic's first messages wait until it is plain which of its ids recur.
+FEWEST_HELD, MOST_HELD, MAX_HELD_BYTES = 6, 300, 16_000_000
 
-# Keys that say which device sent a message. The vague ones may be message numbers instead.
-VAGUE_KEYS = ("id", "name")
-_SENDER_KEYS = ("device_id", "deviceId", "sensor_id", "sensorId", "node_id", "nodeId", "mac")
-_SENDER_KEYS_IF_TEXT = ("device", "sensor", "node", "devEUI", "dev_eui", "serial", "address")
 _WORD = re.compile(r"[^\W\d_]{2}[\w -]{0,28}|[^\W\d_]")
 _read_number = value_reader(SensorConfig(name="any"))
-
-Sender = tuple[tuple[str, str | int], ...]
-Found = tuple[Sender, str | None, Json]
 
 
 @dataclass(slots=True)
@@ -39,7 +38,9 @@ class Signal:
     topic: str
     field: str | None
     format: str
-    sender: Sender = ()
+    sender: Names = ()
+    position: str | None = None  # `field` by keys and indices alone, as last heard
+    split: str | None = None
     sample: str = ""
     number: float | None = None  # the latest, unless it was a switch's word
     words: tuple[str, ...] = ()
@@ -90,41 +91,95 @@ class Signal:
 
 @dataclass(slots=True)
 class Topic:
-    signals: dict[tuple[Sender, str | None], Signal] = field(default_factory=dict)
+    signals: dict[tuple[Names, str | None], Signal] = field(default_factory=dict)
     messages: int = 0
     problem: str | None = None  # why the latest unreadable message was so
+    message_numbers: frozenset[str] | None = None  # keys that only seem to name something
 
 
 class Survey:
-    def __init__(self) -> None:
+    """Call `finish` before reading the topics' signals."""
+
+    def __init__(self, filters: Iterable[str] = ()) -> None:
         self.topics: dict[str, Topic] = {}
         self.limits_met: set[str] = set()
+        self.nodes = HeardNodes(filters)
         self._signals = 0
+        self._held: dict[str, tuple[NameHistory, list[RecordedMessage]]] = {}
+        self._held_bytes = 0
 
     def add(self, message: RecordedMessage) -> None:
-        if message.topic not in self.topics:
-            if len(message.topic) > MAX_NAME:
-                self.limits_met.add(f"{MAX_NAME} characters in a topic")
+        address = sparkplug_address(message.topic)
+        if address and not message.payload.startswith(b"{"):  # some send JSON there
+            if (metrics := self.nodes.read(address, message)) is None:
                 return
-            if len(self.topics) == MAX_TOPICS:
-                self.limits_met.add(f"{MAX_TOPICS:,} topics")
-                return
-            self.topics[message.topic] = Topic()
-        topic = self.topics[message.topic]
+            message = message._replace(topic=address.node.topic("DATA", address.device))
+            format_name, document = "sparkplug", metrics
+        else:
+            format_name, document = recognise(message.payload)
+        if (topic := self._topic(message.topic)) is None:
+            return
         topic.messages += 1
-        format_name, document = _recognise(message.payload)
         if isinstance(document, Rejected):
             topic.problem = document.reason
             return
+        if address and address.kind == "BIRTH":
+            topic.problem = None
+        found = values_in(document, format_name, topic.message_numbers or frozenset())
+        is_open = topic.message_numbers is None and format_name == "auto"
+        if not (is_open and self._hold(message, found)):
+            self._note(message, format_name, document, found)
+
+    def finish(self) -> None:
+        for name in list(self._held):
+            self._release(name)
+
+    def _topic(self, name: str) -> Topic | None:
+        if name not in self.topics:
+            if len(name) > MAX_NAME:
+                self.limits_met.add(f"{MAX_NAME} characters in a topic")
+            elif len(self.topics) == MAX_TOPICS:
+                self.limits_met.add(f"{MAX_TOPICS:,} topics")
+            else:
+                self.topics[name] = Topic()
+        return self.topics.get(name)
+
+    def _hold(self, message: RecordedMessage, found: list[Found]) -> bool:
+        names = [name for sender, location, _ in found for name in (*sender, *location.names)]
+        if not names and message.topic not in self._held:
+            return False
+        history, held = self._held.setdefault(message.topic, (NameHistory(), []))
+        history.note(names)
+        held.append(message)
+        self._held_bytes += _size(message)
+        is_full = len(held) == MOST_HELD or self._held_bytes > MAX_HELD_BYTES
+        if is_full or (len(held) >= FEWEST_HELD and history.all_recur):
+            self._release(message.topic)
+        return True
+
+    def _release(self, name: str) -> None:
+        history, held = self._held.pop(name)
+        self.topics[name].message_numbers = numbers = history.message_numbers(len(held))
+        for message in held:
+            self._held_bytes -= _size(message)
+            document = parse_auto(message.payload)
+            self._note(message, "auto", document, values_in(document, "auto", numbers))
+
+    def _note(
+        self, message: RecordedMessage, format_name: str, document: Json, found: list[Found]
+    ) -> None:
+        topic = self.topics[message.topic]
         if not message.payload and topic.signals:
             return  # a device that leaves: no new bare reading beside its fields
-        for sender, path, value in islice(_values(document), MAX_FIELDS + 1):
-            if (sender, path) not in topic.signals:
-                if not self._has_room(topic) or not _is_addressable(document, path, value):
+        for sender, location, value in found:
+            if (signal := topic.signals.get((sender, location.field))) is None:
+                if not self._has_room(topic) or not is_addressable(document, location, value):
                     continue
-                topic.signals[sender, path] = Signal(message.topic, path, format_name, sender)
+                signal = Signal(message.topic, location.field, format_name, sender)
+                topic.signals[sender, location.field] = signal
                 self._signals += 1
-            topic.signals[sender, path].note(value, message)
+            signal.position, signal.split = location.position, location.split or signal.split
+            signal.note(value, message)
 
     def _has_room(self, topic: Topic) -> bool:
         if len(topic.signals) == MAX_FIELDS:
@@ -136,53 +191,5 @@ class Survey:
         return False
 
 
-def _recognise(payload: bytes) -> tuple[str, Json]:
-    document = parse_auto(payload)
-    if isinstance(document, str) and "=" in document and (batch := parse_influx(payload)).points:
-        return "influx", batch
-    first = document[0] if isinstance(document, list) and document else None
-    named = isinstance(first, dict) and ("n" in first or "bn" in first)
-    if named and (batch := parse_senml(payload)).points:
-        return "senml", batch
-    return "auto", document
-
-
-def _values(document: Json) -> Iterator[Found]:
-    if isinstance(document, Batch):
-        for name, points in document.points.items():
-            newest = {_tags(point.tags): point for point in sorted(points, key=lambda p: p.time)}
-            yield from ((tags, name, point.value) for tags, point in newest.items())
-        return
-    sender = _sender(document) if isinstance(document, dict) else ()
-    for path, value in leaves(document):
-        # Whether the topic is shared shows only later, so both views are kept.
-        yield (), path, value
-        if sender:
-            yield sender, path, value
-
-
-def _tags(tags: Json) -> Sender:
-    if "bn" in tags:
-        return ()  # SenML tells its senders apart by name
-    return tuple(sorted(islice(((k[:MAX_NAME], v[:MAX_NAME]) for k, v in tags.items()), 20)))
-
-
-def _sender(document: dict[str, Json]) -> Sender:
-    def usable(key: str) -> bool:
-        value = document.get(key)
-        return 0 < len(value) < 100 if isinstance(value, str) else type(value) is int
-
-    if usable("model") and (keys := [key for key in ("id", "channel") if usable(key)]):
-        return tuple((key, document[key]) for key in ("model", *keys))
-    named = (key for key in _SENDER_KEYS_IF_TEXT if isinstance(document.get(key), str))
-    key = next(filter(usable, (*_SENDER_KEYS, *named, *VAGUE_KEYS)), None)
-    return () if key is None else ((key, document[key]),)
-
-
-def _is_addressable(document: Json, path: str | None, value: Json) -> bool:
-    """False where no `field` reaches the value, as for one of {"a.b": 1, "a": {"b": 2}}."""
-    if path is None:
-        return True
-    if not path.strip() or len(path) > MAX_NAME:
-        return False
-    return isinstance(document, Batch) or finder(path)(document) is value
+def _size(message: RecordedMessage) -> int:
+    return len(message.payload) + 300  # with what Python adds

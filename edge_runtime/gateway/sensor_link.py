@@ -7,6 +7,7 @@ The engine is told of every gap and stall, since a held value is only as good as
 """
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -107,6 +108,11 @@ class SensorLink(Link):
         for callback in self.on_subscribing:
             callback()
         super().subscribe()
+        self._ask_for_births()
+
+    def keep_alive(self) -> None:
+        super().keep_alive()
+        self._ask_for_births()
 
     def opened(self, session_present: bool) -> None:
         for callback in self.on_opened:
@@ -148,6 +154,15 @@ class SensorLink(Link):
                 break
         self.acknowledge_at_once()
         self._plan_next_read(count, waited, caught_up=now - began <= seconds)
+
+    def _ask_for_births(self) -> None:
+        """The broker has our subscriptions by the time it gets these, so the answers reach us."""
+        if self.connected:
+            for topic, request in self._engine.router.rebirth_requests(
+                time.monotonic(), time.time()
+            ):
+                self.publish(topic, request)
+                self._problems.mention("rebirth", f"asked for a rebirth on {topic}.", logging.INFO)
 
     def _deliver(self, messages: list[MQTTMessage], now: float, age: float) -> None:
         receive, wall = self._engine.receive, time.time()

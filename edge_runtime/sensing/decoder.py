@@ -6,19 +6,21 @@ This is the gateway's hottest path, so each sensor's settings are turned into a 
 
 from collections.abc import Callable, Sequence
 
-from edge_runtime.config.records import Gap, Reading, Rejected, Stamped
+from edge_runtime.config.records import Gap, Outcome, Reading, Rejected
 from edge_runtime.config.settings import SensorConfig
+from edge_runtime.sensing.batches import batch_reader
 from edge_runtime.sensing.documents import MAX_PAYLOAD, TOO_LARGE, parse_json, text_of
 from edge_runtime.sensing.influx import parse_influx
-from edge_runtime.sensing.numbers import MAX_NUMBER_LENGTH, parse_number
+from edge_runtime.sensing.matching import matcher
+from edge_runtime.sensing.numbers import MAX_NUMBER_LENGTH
 from edge_runtime.sensing.paths import ABSENT, finder
 from edge_runtime.sensing.points import Batch
 from edge_runtime.sensing.senml import parse_senml
-from edge_runtime.sensing.stamps import device_time
+from edge_runtime.sensing.stamps import stamp
+from edge_runtime.sensing.texts import parts_of
 from edge_runtime.sensing.values import (
     MISSING_WORDS,
     Json,
-    Outcome,
     quoted,
     value_reader,
     word_of,
@@ -117,12 +119,19 @@ def _says_missing(payload: bytes) -> bool:
     return len(payload) < MAX_NUMBER_LENGTH and word_of(text_of(payload)) in MISSING_WORDS
 
 
+def _parse_sparkplug(payload: bytes) -> Batch:
+    from edge_runtime.sensing.sparkplug.metrics import parse_sparkplug
+
+    return parse_sparkplug(payload)
+
+
 PARSERS: dict[str, Callable[[bytes], Json]] = {
     "auto": parse_auto,
     "bare": parse_bare,
     "json": _parse_strict_json,
     "senml": _batch_parser(parse_senml),
     "influx": _batch_parser(parse_influx),
+    "sparkplug": _parse_sparkplug,  # one payload alone: the router follows births and deaths
 }
 
 
@@ -141,84 +150,63 @@ def _mixed_decoder(sensors: Sequence[SensorConfig]) -> Decoder:
 
 
 def _reader(sensor: SensorConfig) -> Reader:
-    if sensor.format in ("senml", "influx"):
-        return _batch_reader(sensor)
+    if sensor.format in ("senml", "influx", "sparkplug"):
+        return batch_reader(sensor)
     read = _field_reader(sensor)
     if not sensor.match and not sensor.time_field:
         return read
-    matches = _matcher(sensor)
-    find_time = finder(sensor.time_field) if sensor.time_field else None
+    matches = matcher(sensor)
+    find_time = finder(sensor.time_field, sensor.split) if sensor.time_field else None
 
     def read_selected(document: Json) -> Reading:
         if not matches(document):
             return Gap.NO_UPDATE
-        return _stamp(read(document), find_time(document)) if find_time else read(document)
+        return stamp(read(document), find_time(document)) if find_time else read(document)
 
     return read_selected
 
 
 def _field_reader(sensor: SensorConfig) -> Callable[[Json], Outcome]:
-    read = value_reader(sensor)
+    read = _parts_reader(sensor) if sensor.max_length else value_reader(sensor)
     if sensor.field is None:
         return read
-    find = finder(sensor.field)
-    no_fields = Rejected(f"the payload is not a JSON object, so has no {quoted(sensor.field)}")
+    find = finder(sensor.field, sensor.split)
+    advice = "; for a text of several values, set `split`" * sensor.field.isdecimal()
+    no_fields = Rejected(
+        f"the payload is not a JSON object, so has no {quoted(sensor.field)}{advice}"
+    )
 
     def read_field(document: Json) -> Outcome:
         value = find(document)
         if value is not ABSENT:
             return read(value)
+        if type(document) is str:
+            document = parts_of(document, sensor.split)
         if type(document) is dict or type(document) is list:
             return Gap.NO_UPDATE
-        return Gap.MISSING if document is None or word_of(document) in MISSING_WORDS else no_fields
+        if document != document:  # a bare nan
+            return Gap.MISSING
+        return Gap.NO_UPDATE if sensor.split else no_fields
 
     return read_field
 
 
-def _batch_reader(sensor: SensorConfig) -> Reader:
+def _parts_reader(sensor: SensorConfig) -> Callable[[Json], Outcome]:
     read = value_reader(sensor)
-    matches = _matcher(sensor)
-
-    def read_newest(batch: Batch | None) -> Reading:
-        if batch is None:
-            return Gap.NO_UPDATE if sensor.match else Gap.MISSING
-        if sensor.field is None and len(batch.points) > 1:
-            return Rejected(
-                f"several values; set `field`, as in {quoted(next(iter(batch.points)))}"
-            )
-        field = next(iter(batch.points), "") if sensor.field is None else sensor.field
-        points = [point for point in batch.points.get(field, ()) if matches(point.tags)]
-        if not points:
-            return batch.damage or Gap.NO_UPDATE
-        newest = max(reversed(points), key=lambda point: point.time)
-        return _stamp(read(newest.value), newest.time) if sensor.time_field else read(newest.value)
-
-    return read_newest
+    return lambda value: read(parts_of(value, sensor.split))
 
 
-def _matcher(sensor: SensorConfig) -> Callable[[Json], bool]:
-    tests = [(finder(path), _spellings(wanted)) for path, wanted in sensor.match.items()]
+def sender_reader(format_name: str, key: str, split: str | None) -> Callable[[bytes], object]:
+    """What a payload gives for one key of `match`. None unless that is one plain value."""
+    parse, find = PARSERS[format_name], finder(key, split)
 
-    def matches(document: Json) -> bool:
-        for find, spellings in tests:  # noqa: SIM110 (a generator costs more than the tests)
-            if find(document) not in spellings:
-                return False
-        return True
+    def read_sender(payload: bytes) -> object:
+        document = parse(payload)
+        if isinstance(document, Batch):
+            found = [find(point.tags) for points in document.points.values() for point in points]
+            sender = found[0] if found and found.count(found[0]) == len(found) else None
+        else:
+            sender = find(document)
+        return sender if isinstance(sender, str | int | float) else None
 
-    return matches
-
-
-def _spellings(wanted: str | float | bool) -> tuple[object, ...]:
-    """An id is the same whether the config or the device puts it in quotes."""
-    if not isinstance(wanted, str):
-        return wanted, word_of(wanted)
-    number = parse_number(wanted)
-    return (
-        (wanted, number) if isinstance(number, float) and word_of(number) == wanted else (wanted,)
-    )
-
-
-def _stamp(outcome: Outcome, time: Json) -> Reading:
-    if isinstance(outcome, float | tuple) and (seconds := device_time(time)) is not None:
-        return Stamped(outcome, seconds)
-    return outcome
+    return read_sender

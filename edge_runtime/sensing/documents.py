@@ -11,6 +11,8 @@ from edge_runtime.sensing.values import PADDING, Json
 MAX_PAYLOAD = 256 * 1024  # bytes; a LoRaWAN uplink heard by ten gateways is about 6,000
 MAX_DEPTH = 64
 TOO_LARGE = Rejected(f"the payload is larger than {MAX_PAYLOAD // 1024} KiB")
+MAX_SPARKPLUG_PAYLOAD = 1024 * 1024  # a birth lists every metric of a plant, with its properties
+SPARKPLUG_TOO_LARGE = Rejected("the payload is larger than Sparkplug's limit here, 1 MiB")
 TOO_DEEP = Rejected(f"the JSON is nested deeper than {MAX_DEPTH} levels")
 
 # A string, which is left alone, or a number as C's printf may write it.

@@ -1,4 +1,4 @@
-"""What SenML and line protocol share: a message is a batch of named, timed values."""
+"""What SenML, line protocol and Sparkplug share: a message is a batch of named, timed values."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

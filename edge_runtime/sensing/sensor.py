@@ -7,13 +7,17 @@ import copy
 import math
 from collections.abc import Iterable
 
-from edge_runtime.config.records import Gap, Reading, Rejected, Stamped, Value
+from edge_runtime.config.records import Clock, Gap, Reading, Rejected, Stamped, Value
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.sensing.cadence import Cadence
 
 CLOCK_SKEW = 5.0  # a device's clock may differ this much from ours without ageing its readings
 RHYTHM_KEPT = 0.98  # of its longest recent wait, at each reading
+# A clock that cannot be checked may have been set back. A reading is taken to be late only if it
+# comes this soon after the newer one, and is dated less than a day before it.
+LATEST_ARRIVAL, LONGEST_STEP_BACK = 300.0, 86_400.0
 _PLAIN = (float, tuple, int)
+_UNIX, _SENDING = Clock.UNIX, Clock.SENDING  # an enum's members are slow to look up
 
 
 class Sensor:
@@ -42,7 +46,8 @@ class Sensor:
         self._unheard_frames = 0
         self._usually_unheard: float | None = None
         self._gap_counts = False
-        self._stamp = -math.inf
+        self._stamp = -math.inf  # the newest, by the device's clock...
+        self._stamp_lasts_until = -math.inf  # ...and for how long it keeps older readings out
         self._is_category = bool(config.map)
         self._fixed_max_age = config.max_age or (math.inf if config.on_change else None)
 
@@ -79,9 +84,7 @@ class Sensor:
         elif isinstance(reading, Stamped):
             self._take_stamped(reading, now, wall, retained)
         elif isinstance(reading, Rejected):
-            self.rejected += 1
-            self.rejection = reading.reason
-            self._received_when_rejected = self.received
+            self.note_rejection(reading.reason)
             if self.config.on_change:  # it changed to something, so the held value is wrong
                 self._lose("rejected")
         elif isinstance(reading, Gap):
@@ -94,6 +97,11 @@ class Sensor:
         elif self.value is None:
             self.absence = "retained"  # of unknown age: not passed off as fresh
 
+    def note_rejection(self, reason: str) -> None:
+        self.rejected += 1
+        self.rejection = reason
+        self._received_when_rejected = self.received
+
     def set_online(self, topic: str, online: bool) -> None:
         if not online:
             self.offline.add(topic)
@@ -105,6 +113,8 @@ class Sensor:
     def doubt(self) -> None:
         """Messages from the device may have been lost."""
         self.unconfirmed = self.is_held and self.value is not None
+        if self._stamp_lasts_until < math.inf:  # it may have restarted, and its clock with it
+            self._stamp_lasts_until = -math.inf
         self.interrupt()
 
     def pause(self, paused: bool) -> None:
@@ -118,25 +128,45 @@ class Sensor:
 
     def continue_from(self, others: Iterable["Sensor"]) -> None:
         """After a change of config, go on from the sensor that read the same messages alike."""
+        rules = self._reading_rules()
         for other in others:
-            if other._reading_rules() == self._reading_rules():
+            if other.config.sources == self.config.sources and other._reading_rules() == rules:
                 own = {"config": self.config, "_fixed_max_age": self._fixed_max_age}
                 vars(self).update(copy.deepcopy(vars(other) | {"config": None}), **own)
                 return
 
     def _reading_rules(self) -> tuple[object, ...]:
         config = self.config
-        values = config.format, config.missing_values, config.range, config.time_field
-        return config.sources, values, config.availability, config.on_change, self.is_held
+        values = config.format, config.split, config.missing_values, config.range, config.time_field
+        return values, config.availability, config.on_change, self.is_held
 
     def _take_stamped(self, reading: Stamped, now: float, wall: float, retained: bool) -> None:
-        age = wall - reading.time
-        if age < -CLOCK_SKEW:  # one of the two clocks is wrong, so the stamp says nothing
-            self.take(reading.value, now, wall, retained)
-        elif not reading.time < self._stamp <= wall + CLOCK_SKEW:  # else it was overtaken
-            self._stamp = reading.time
-            is_old = retained or age > CLOCK_SKEW
-            self._accept(reading.value, now - max(age, 0) * is_old, proves_online=not retained)
+        outcome, time, clock = reading.value, reading.time, reading.clock
+        if clock is _SENDING:
+            age, is_dated = -time, not retained
+            if is_dated and now - age < self.measured_at:
+                return
+        else:
+            age = wall - time
+            is_dated = clock is _UNIX and age >= -CLOCK_SKEW  # or one of the two clocks is wrong
+            if time < self._stamp and self._is_overtaken(time, is_dated, now, wall):
+                return
+            self._stamp = time
+            self._stamp_lasts_until = (
+                math.inf if is_dated else now + min(self.max_age, LATEST_ARRIVAL)
+            )
+            if age < 0 or (age <= CLOCK_SKEW and not retained):
+                age = 0
+        if is_dated and isinstance(outcome, _PLAIN):
+            self._accept(outcome, now - age, proves_online=not retained)
+        else:
+            Sensor.take(self, outcome, now, wall, retained)  # a subclass has seen it already
+
+    def _is_overtaken(self, time: float, is_dated: bool, now: float, wall: float) -> bool:
+        """Whether an earlier time means a late reading, and not a clock that was set back."""
+        if self._stamp_lasts_until == math.inf:
+            return is_dated and self._stamp <= wall + CLOCK_SKEW
+        return now <= self._stamp_lasts_until and self._stamp - time < LONGEST_STEP_BACK
 
     def _accept(self, value: Value, measured_at: float, proves_online: bool = True) -> None:
         gap = measured_at - self.measured_at

@@ -1,10 +1,11 @@
 """One parsed value to a reading: words, categories, sentinels, the valid range and lists."""
 
+import re
 import struct
 from collections.abc import Callable
 from typing import Any
 
-from edge_runtime.config.records import Gap, Rejected, Value
+from edge_runtime.config.records import Gap, Outcome, Rejected
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.sensing.numbers import parse_number
 
@@ -18,7 +19,6 @@ PADDING = " \t\r\n\0\ufeff\u00a0"
 
 # Parsed JSON: the readers below look at its exact type, which is quicker than isinstance.
 Json = Any
-Outcome = Value | Gap | Rejected
 ValueReader = Callable[[Json], Outcome]
 
 
@@ -75,11 +75,18 @@ def _number_reader(sensor: SensorConfig) -> ValueReader:
             return Gap.MISSING
         number = SWITCH_WORDS[word] if word in SWITCH_WORDS else parse_number(text)
         if number is None:
-            advice = "; list words in the sensor's `map`" if text[0].isalpha() else ""
-            return Rejected(f"{quoted(text)} is not a number{advice}")
+            return Rejected(f"{quoted(text)} is not a number{_advice(text)}")
         return number if isinstance(number, Rejected) else read(number)
 
     return read
+
+
+def _advice(text: str) -> str:
+    if text[0] in "{[":
+        return "; it holds JSON, so let `field` go on into it"
+    if separator := re.search(r"[0-9]([;|,])\s*\S", text[:100]):
+        return f'; for one of several, set split = "{separator[1]}" and end `field` with its index'
+    return "; list words in the sensor's `map`" if text[0].isalpha() else ""
 
 
 def _category_reader(sensor: SensorConfig) -> ValueReader:
@@ -104,6 +111,8 @@ def _category_reader(sensor: SensorConfig) -> ValueReader:
 def _list_reader(read_item: ValueReader, max_length: int) -> ValueReader:
     def read(value: Json) -> Outcome:
         if type(value) is not list:
+            if isinstance(value, Rejected):
+                return value
             missing = read_item(value) is Gap.MISSING
             return Gap.MISSING if missing else Rejected("expected a JSON list")
         items: list[float] = []
@@ -133,6 +142,8 @@ def _sentinels(sensor: SensorConfig) -> frozenset[float]:
 def _not_a_scalar(value: Json) -> Gap | Rejected:
     if value is None:
         return Gap.MISSING
+    if isinstance(value, Rejected):
+        return value
     if isinstance(value, list):
         return Rejected(f"a list of {len(value)}, not one value; end `field` with an index")
     keys = ", ".join(quoted(key) for key, _ in zip(value, range(5), strict=False))

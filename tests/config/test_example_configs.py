@@ -3,10 +3,12 @@
 import pytest
 
 from edge_runtime.config.load import load_config
+from edge_runtime.config.settings import SensorConfig
 from edge_runtime.discovery.probe import Probe
 from edge_runtime.sensing.router import Router
 from tests.support import ROOT
 from tests.support.devices import as_message
+from tests.support.sparkplug import sent
 
 EXAMPLES = ROOT / "deploy" / "examples"
 NOON = "2025-03-04T12:00:00+00:00"
@@ -92,6 +94,10 @@ FAMILIES = {
         ],
         {"amps": "3", "rpm": f"1440 at {NOON}"},
     ),
+    "sparkplug": (
+        [sent("node_birth"), sent("pump_birth"), sent("flow_80")],
+        {"flow": "80", "mode": "auto", "supply": "24.1"},
+    ),
     "telegraf": (
         [
             (
@@ -114,3 +120,19 @@ def test_example_reads_its_family(family):
     for topic, payload in messages:
         router.deliver(topic, as_message(topic, payload).payload, 0.0, 0.0)
     assert {probe.config.name: probe.latest for probe in probes} == expected
+
+
+def test_check_says_that_a_silent_victron_needs_its_keep_alive():
+    probe = Probe(SensorConfig(name="x", topic="N/c0/battery/279/Dc/0/Current", field="value"))
+    (note,) = probe.notes(0)
+    assert "needs a keep-alive" in note and "R/c0/keepalive" in note
+
+
+@pytest.mark.parametrize(("typed", "name"), [("Cafe\u0301", "Caf\u00e9"), ("रसोई", "रसोई")])
+def test_a_name_may_hold_accents_and_vowel_signs(typed, name, tmp_path):
+    path = tmp_path / "gateway.toml"
+    text = f'name = "{typed}"\n[models."{typed}"]\ntask = "watch"\nsensors.x.topic = "{typed}"'
+    path.write_text(text, "utf-8")
+    config = load_config(path)
+    assert (config.name, config.models[0].name) == (name, name)
+    assert config.models[0].sensors[0].topic == typed  # a device's bytes are its own

@@ -118,6 +118,21 @@ def test_late_labels_join_the_frames_of_their_own_rows(broker, tmp_path, capsys,
     assert ["b" in missing[label["id"]] for label in labels] == gone.tolist()
 
 
+def test_one_place_is_simulated_without_the_sensors_that_it_lacks(broker, tmp_path, capsys):
+    (config := tmp_path / "gateway.toml").write_text(f"""
+        broker.port = {broker.port}
+        [models.m]
+        task = "watch"
+        every = "100ms"
+        places = ["hall", "shed"]
+        sensors = {{ t.topic = "{{place}}/t", rh.topic = "{{place}}/rh" }}
+        place.shed.without = ["rh"]
+    """)
+    with Client(broker.port, "#") as client:
+        assert simulate(capsys, config, "--place=shed", "--rows=2")["messages"] == 2
+        wait_for(lambda: len(client.messages["shed/t"]) == 2)
+
+
 def test_an_absent_broker_is_said_plainly(capsys):
     assert main(["simulate", "--port", str(free_port())]) == 2
     assert "cannot reach the broker" in capsys.readouterr().err

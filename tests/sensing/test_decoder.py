@@ -7,7 +7,7 @@ from edge_runtime.cli.main import main
 from edge_runtime.config.records import Gap, Rejected, Stamped
 from edge_runtime.config.settings import FORMATS, SensorConfig
 from edge_runtime.sensing.decoder import decoder_for, read_availability, read_text
-from edge_runtime.sensing.documents import MAX_DEPTH, MAX_PAYLOAD, TOO_DEEP, TOO_LARGE
+from edge_runtime.sensing.documents import MAX_DEPTH, MAX_PAYLOAD, MAX_SPARKPLUG_PAYLOAD, TOO_DEEP
 from tests.support import DATA
 
 # Invented values in real devices' shapes. The expectations are model-labelled.
@@ -96,11 +96,27 @@ def test_text_means_the_same_bare_in_json_and_in_a_file(text, expected):
         (b'{"unit": "\xb0C", "a": 1}', "a", 1),
         ("unavailable", "a", MISSING),
         ("21.5", "a", REJECTED),
+        ('{"a": [{"k": "x", "v": 1}, {"k": "y", "v": 2}]}', "a[k=y].v", 2),
+        ('{"a": [{"k": "y", "v": 2}]}', "a[k=x].v", NO_UPDATE),
+        ('{"a": [{"k": "y", "v": 1}, {"k": "y", "v": 2}]}', "a[k=y].v", REJECTED),
+        ('{"a": {"k": "y", "v": 2}}', "a[k=y].v", 2),
+        ('{"a": null}', "a[k=y].v", MISSING),
+        ('{"s1": {"id": 7, "v": [{"k": "a.b]", "v": 3}]}}', "[id = 7].v[k='a.b]'].v", 3),
+        ('{"a[k=y]": 4}', "a[k=y]", 4),
+        ('{"a": "{\\"b\\": [5]}"}', "a.b.0", 5),
+        ('{"a": "{\\"b\\": "}', "a.b", REJECTED),
     ],
 )
 @pytest.mark.parametrize("format", ["auto", "json"])
 def test_fields(payload, field, expected, format):
     assert outcome(payload, field=field, format=format) == expected
+
+
+def test_a_text_of_several_values():
+    expected = {"1;2,5;3": 2.5, "1; 2 °C": 2, "1;;3": MISSING, "unknown": MISSING, "1": NO_UPDATE}
+    assert {text: outcome(text, field="1", split=";") for text in expected} == expected
+    assert outcome("1  2\t3", split=" ", max_length=3) == (1, 2, 3)
+    assert 'split = ";"' in decode('{"a": "21.5;48"}', field="a").reason
 
 
 def test_words_are_categories():
@@ -134,8 +150,9 @@ def test_a_device_time_stamps_the_value(time):
 
 
 @pytest.mark.parametrize("time", ["1970-01-01T00:05:00Z", "2025-03-04T12:00:00", 86400, None, "x"])
-def test_an_unusable_time_leaves_the_value_unstamped(time):
-    assert decode(json.dumps({"t": time, "v": 2}), field="v", time_field="t") == 2
+def test_an_unusable_time_does_not_date_the_value(time, command):
+    payload = json.dumps({"t": time, "v": 2}).encode()
+    assert command(payload, "--field", "v", "--time-field", "t") == "2"
 
 
 def test_lists():
@@ -194,7 +211,8 @@ def test_sensors_of_one_topic_may_differ_in_format():
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_size_limit(format):
-    assert decode(b"1" + b" " * MAX_PAYLOAD, format=format) == TOO_LARGE
+    limit = MAX_SPARKPLUG_PAYLOAD if format == "sparkplug" else MAX_PAYLOAD
+    assert "larger than" in decode(b"1" + b" " * limit, format=format).reason
 
 
 def test_depth_limit():

@@ -1,8 +1,10 @@
 """Readings to frames, in virtual time: what is masked, when, and how healthy a sensor looks."""
 
+import json
 import math
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -69,6 +71,69 @@ def test_a_delayed_reading_does_not_replace_a_newer_one():
     probe.take(Stamped(2.0, WALL), 0, WALL)
     probe.take(Stamped(1.0, WALL - 10), 1, WALL + 1)
     assert probe.fresh(1) == 2.0
+
+
+def listening(**settings):
+    router, probe = Router(), sensor(**settings)
+    router.add(probe)
+
+    def hear(payload, now, retained=False):
+        router.deliver("x", json.dumps(payload).encode(), now, WALL + now, retained)
+        return probe.fresh(now)
+
+    return probe, hear
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        (WALL - 3, WALL),
+        (WALL + 590, WALL + 600),
+        (WALL, WALL + 600),
+        ("2025-03-04T12:00:00", "2025-03-04T12:00:10"),
+        (4000, 5000),
+    ],
+    ids=["right", "ahead", "partly ahead", "no zone", "since boot"],
+)
+def test_readings_are_put_in_order_by_any_clock(older, newer):
+    _, hear = listening(field="v", time_field="t", max_age=60)
+    hear({"v": 2, "t": newer}, 0)
+    assert [hear({"v": late, "t": older}, 1) for late in (1, None)] == [2, 2]
+    assert [hear({"v": None, "t": newer}, 2), hear({"v": 1, "t": older}, 3)] == [None, None]
+
+
+def test_a_clock_that_is_set_back_does_not_silence_its_sensor():
+    _, hear = listening(field="v", time_field="t", max_age=60)
+    hear({"v": 1, "t": "2025-10-26T02:59:50"}, 0)
+    assert hear({"v": 2, "t": "2025-10-26T02:00:51"}, 61) == 2
+    assert hear({"v": 3, "t": "1970-01-01T00:00:05"}, 62) == 3
+
+
+@pytest.mark.parametrize("time_field", [None, "time"])
+def test_a_negative_senml_time_counts_back_from_now(time_field):
+    probe, hear = listening(format="senml", field="a", max_age=600, time_field=time_field)
+    assert hear([{"n": "a", "v": 1, "t": -5}], 0, retained=True) is None
+    assert hear([{"n": "a", "v": 1, "t": -3600}], 0) is None
+    assert probe.measured_at == -3600
+    assert hear([{"n": "a", "v": 2}], 1) == hear([{"bt": -9, "n": "a", "v": 3, "t": 4}], 2) == 2
+
+
+def test_on_a_crowded_topic_each_message_reaches_its_own_sender():
+    router, everyone = Router(), sensor(field="t")
+    probes = [sensor(field="t", match={"id": str(at) if at % 2 else at}) for at in range(40)]
+    for each in [*probes, everyone]:
+        router.add(each)
+    for sender in [*range(20), *map(str, range(20, 40)), 99, None]:
+        assert router.deliver("x", json.dumps({"id": sender, "t": sender}).encode(), 0, WALL)
+    assert [(each.value, each.received) for each in probes] == [(at, 1) for at in range(40)]
+    assert everyone.received == 41
+
+
+def test_no_subscription_covers_another():
+    router = Router()
+    for topic in ["a/+/c", "a/b/c", "a/b/#", "a/b", "+/x", "$SYS/x", "b/+/+", "b/+/c", "b/c"]:
+        router.add(Sensor(SensorConfig(name="x", topic=topic)))
+    assert router.filters == ["a/+/c", "a/b/#", "+/x", "$SYS/x", "b/+/+", "b/c"]
 
 
 def test_max_age_follows_the_longest_healthy_gap_and_not_an_outage():

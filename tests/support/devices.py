@@ -57,8 +57,9 @@ def readings(occupied, rng):
 
 
 def as_message(topic, payload, time=0.0, retained=False):
-    text = payload if isinstance(payload, str) else json.dumps(payload)
-    return RecordedMessage(time, topic, text.encode(), retained)
+    if not isinstance(payload, bytes):
+        payload = (payload if isinstance(payload, str) else json.dumps(payload)).encode()
+    return RecordedMessage(time, topic, payload, retained)
 
 
 def traffic(rounds=5, every=30.0):

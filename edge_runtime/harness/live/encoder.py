@@ -4,7 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import orjson
@@ -14,7 +14,11 @@ from edge_runtime.config.records import Gap, Rejected
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.harness.faults.steps import Message
 from edge_runtime.sensing.decoder import decoder_for
+from edge_runtime.sensing.paths import CHOICE, conditions_of
 from edge_runtime.sensing.values import FLOAT32_MAX
+
+if TYPE_CHECKING:
+    from edge_runtime.harness.live.sparkplug import SimulatedNodes
 
 Publication = tuple[str, bytes]
 Values = list[tuple[SensorConfig, Any]]
@@ -28,9 +32,15 @@ class PayloadEncoder:
         self._sensors = {sensor.name: sensor for sensor in sensors}
         self._topics = {sensor.name: re.sub("[+#]", "sim", sensor.topic) for sensor in sensors}
         self._devices = {sensor.name: _device(sensor) for sensor in sensors}
-        self._last = {self._devices[name] for name in last}
+        self._last = {self._devices[name] for name in last if name in self._devices}
+        self.nodes: SimulatedNodes | None = None
+        if metrics := [sensor for sensor in sensors if sensor.format == "sparkplug"]:
+            from edge_runtime.harness.live import sparkplug
+
+            self.nodes = sparkplug.SimulatedNodes(metrics)
         for sensor in sensors:
-            self._check(sensor)
+            if sensor.format != "sparkplug":
+                self._check(sensor)
 
     def encode(self, messages: Iterable[Message]) -> list[Publication]:
         """A message with neither value nor payload says that its sensor has no reading."""
@@ -38,6 +48,8 @@ class PayloadEncoder:
         shared: dict[tuple[str, int], Values] = {}
         repeats: Counter[str] = Counter()
         for name, value, payload in messages:
+            if name not in self._sensors:
+                continue  # this place does not have it
             if payload is None:
                 sensor = self._sensors[name]
                 slot = self._devices[name], repeats[name]
@@ -45,8 +57,15 @@ class PayloadEncoder:
                 repeats[name] += 1
             else:
                 damaged.append((self._topics[name], payload))
-        in_order = (shared[slot] for slot in sorted(shared, key=lambda slot: slot[0] in self._last))
-        return damaged + [(self._topics[part[0][0].name], _payload(part)) for part in in_order]
+        parts = [shared[slot] for slot in sorted(shared, key=lambda slot: slot[0] in self._last)]
+        births = self.nodes.births_due(parts) if self.nodes else []
+        return damaged + births + [self._publication(part) for part in parts]
+
+    def _publication(self, values: Values) -> Publication:
+        first = values[0][0]
+        if self.nodes and first.format == "sparkplug":
+            return self.nodes.data(values)
+        return self._topics[first.name], _payload(values)
 
     def _check(self, sensor: SensorConfig) -> None:
         number = sum(sensor.range) / 2 if sensor.range else 1.0
@@ -91,7 +110,24 @@ def _payload(values: Values) -> bytes:
     fields: dict[str, Any] = dict(first.match)
     fields |= {sensor.time_field: time.time() for sensor, _ in values if sensor.time_field}
     fields |= {sensor.field: value for sensor, value in values if sensor.field}
-    return orjson.dumps(_nested(fields))
+    return orjson.dumps(_with_items(fields))
+
+
+def _with_items(fields: dict[str, Any]) -> Any:
+    """A path that chooses an item by its name gets such an item."""
+    plain: dict[str, Any] = {}
+    lists: dict[str, dict[str, dict[str, Any]]] = {}
+    for path, value in fields.items():
+        if choice := CHOICE.search(path):
+            items = lists.setdefault(path[: choice.start()], {})
+            item = items.setdefault(choice[1], {**conditions_of(choice)})
+            item[path[choice.end() :].removeprefix(".")] = value
+        else:
+            plain[path] = value
+    for path, items in lists.items():
+        made = [_with_items(item) for item in items.values()]
+        plain |= {path: made} if path else {f"item{at}": item for at, item in enumerate(made, 1)}
+    return _nested(plain)
 
 
 def _nested(fields: dict[str, Any]) -> dict[str, Any]:

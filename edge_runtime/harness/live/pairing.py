@@ -107,7 +107,7 @@ class ByCount(_Listening):
         super().__init__(client, model)
         self._expected = 0
         self._router = Router()
-        for sensor in model.sensors:
+        for sensor in model.present_sensors:
             if sensor.name in model.trigger:
                 self._router.add(Sensor(sensor), self._count)
         self._messages = 0
