@@ -88,7 +88,7 @@ def _best_names(inputs: Alike, readings: int) -> list[str]:
         if not is_likely or 2 * covered < readings:
             return (0,)
         # "room_1" rather than "1" or "room_1_air".
-        starts = min((topic + PLACEHOLDER).index(PLACEHOLDER) for topic, _, _ in shared)
+        starts = min(repr(address).index(PLACEHOLDER) for address in shared)
         return covered, len(names), -starts, -sum(map(len, names))
 
     best = max(choices[:TRIED], key=merit, default=frozenset[str]())
@@ -147,6 +147,7 @@ def _merged(by_place: dict[str, Candidate], taken: set[str]) -> Candidate:
 
 def _possible_names(sensor: SensorConfig) -> Iterator[str]:
     texts = [*sensor.topic.split("/"), *(v for v in sensor.match.values() if isinstance(v, str))]
+    texts += re.split(r"[][./=]", sensor.field or "")[:-1]  # its last part says what is measured
     return iter(dict.fromkeys(name for text in texts for name in _runs_of_words(text)))
 
 
@@ -159,13 +160,14 @@ def _runs_of_words(text: str) -> list[str]:
 
 def _address(sensor: SensorConfig, place: str | None = None) -> Address:
     match = sorted((key, _replaced(value, place)) for key, value in sensor.match.items())
-    return _replaced(sensor.topic, place), sensor.field, repr(match)
+    return _replaced(sensor.topic, place), _replaced(sensor.field, place), repr(match)
 
 
 def _with_placeholder(sensor: SensorConfig, place: str) -> SensorConfig:
     return replace(
         sensor,
         topic=_replaced(sensor.topic, place),
+        field=_replaced(sensor.field, place),
         match={key: _replaced(value, place) for key, value in sensor.match.items()},
         availability=tuple(_replaced(topic, place) for topic in sensor.availability),
     )

@@ -53,6 +53,11 @@ def test_rooms_on_one_topic_are_told_apart_by_match(tmp_path):
     assert [each.sensors[0].match for each in model.places] == [{"device_id": r} for r in ROOMS]
 
 
+def test_rooms_in_one_message_are_told_apart_by_field(tmp_path):
+    model = written(tmp_path, find_places(proposal_of([("plc", dict.fromkeys(ROOMS, AIR))])))
+    assert [each.sensors[0].field for each in model.places] == [f"{room}.co2" for room in ROOMS]
+
+
 def test_a_room_may_lack_a_device_and_two_may_give_the_labels(tmp_path):
     rooms = [f"r{at}" for at in range(1, 301)]  # more readings than one model could have
     messages = [(f"z/{room}_air", AIR | {"humidity": 40, "voc": 3}) for room in rooms]
