@@ -142,6 +142,8 @@ class Link:
         before, self._filters = self._filters, self.filters()
         for some in in_packets(self._filters):
             self._unconfirmed[self.client.subscribe([(each, self.qos) for each in some])[1]] = some
+        if not self._filters:  # no reply will come
+            self.subscribed.set()
         for some in in_packets(list({*before} - {*self._filters})):
             self.client.unsubscribe(some)
             for topic in some:

@@ -89,11 +89,13 @@ class LiveModel:
         if not self.config.is_follower:
             await asyncio.to_thread(unlearn, self.folder)
             await self.serve_newest()
+        self.labels.note_changed(0)
         await self.labels.refresh_summary(exact=True)
-        self.note_changed()
+        if self.has_labels_to_learn or self.config.is_follower:
+            self._on_labels(self)
 
-    def note_changed(self, count: int = 1) -> None:
-        """So many labels have been stored, corrected or withdrawn."""
+    def note_changed(self, count: int) -> None:
+        """So many labels have been stored or corrected."""
         self.labels.note_changed(count)
         self._on_labels(self)
 

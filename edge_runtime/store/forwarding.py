@@ -10,6 +10,8 @@ from typing import NamedTuple
 from edge_runtime.core.stored_frame import Labelled
 from edge_runtime.store.labels import LabelStore
 
+OURSELVES = ""  # among the senders: how far this file has been offered to a learner
+
 
 class Changes(NamedTuple):
     """All that happened in the sender's file after one `seq`, and up to another."""
@@ -30,11 +32,16 @@ class Taken(NamedTuple):
 
 
 def read_changes(labels: LabelStore, gateway: str, after: int, limit: int) -> Changes:
-    """A restored backup has another `gateway` id, so it is sent again from its start."""
-    last = labels.last_seq()
+    """Within a transaction. `after` is where the learner says that it has got to."""
+    last, (offered, _) = labels.last_seq(), labels.received_from(OURSELVES) or (0, 0)
+    if after > offered:  # this file is a restored copy, whose numbers now mean other labels
+        labels.change_id()
+        after = 0
     rows, withdrawn = list(labels.after(after, limit + 1)), labels.withdrawn_after(after, limit + 1)
     seqs = sorted([*(row.seq for row in rows), *(each[0] for each in withdrawn)])
-    up_to = seqs[limit] - 1 if len(seqs) > limit else last
+    up_to = after if not limit else seqs[limit] - 1 if len(seqs) > limit else last
+    if up_to > offered:
+        labels.note_received(OURSELVES, up_to, 0)
     rows = [row for row in rows if row.seq <= up_to]
     withdrawn = [  # a frame that has been labelled again is a correction
         (seq, place, time)

@@ -63,7 +63,7 @@ def test_the_learner_ends_up_with_just_what_the_follower_has(tmp_path, seed):
                     follower.add([row(number, place, chance.choice(LAYOUT.classes))])
                 else:
                     follower.write([row(100 + 5 * step, place, "no")])
-            sent.append(read_changes(follower, "pi", received, chance.randrange(1, 6)))
+            sent.append(read_changes(follower, "pi", received, chance.randrange(6)))
             if chance.random() < 0.5:  # any message may come again, and any receipt may be lost
                 taken = deliver(learner, chance.choice([*sent[-3:], chance.choice(sent)]))
                 received = taken.received if chance.random() < 0.7 else received
@@ -72,6 +72,24 @@ def test_the_learner_ends_up_with_just_what_the_follower_has(tmp_path, seed):
         assert learner.places() == follower.places()
         assert catch_up(learner, follower, "its backup") == 0
         assert contents(learner) == contents(follower)
+
+
+def test_a_follower_that_was_set_back_loses_no_label_that_came_since(tmp_path):
+    with (
+        ModelFolder(tmp_path / "follower").labels(write=True) as follower,
+        ModelFolder(tmp_path / "learner").labels(write=True) as learner,
+    ):
+        (tmp_path / "copy").mkdir()
+        follower.copy_to(tmp_path / "copy" / "labels.db")
+        with follower.transaction():
+            follower.add([row(1, "x", "no"), row(2, "x", "no")])
+        catch_up(learner, follower, "pi")
+        with ModelFolder(tmp_path / "copy").labels(write=True) as restored:
+            with restored.transaction():
+                restored.add([row(number, "x", "yes") for number in (6, 7, 8)])
+            received = deliver(learner, read_changes(restored, "pi", 0, 0)).received
+            deliver(learner, read_changes(restored, "pi", received, 9))
+        assert [target for *_, target in contents(learner)] == ["no"] * 2 + ["yes"] * 3
 
 
 def test_a_restored_follower_does_not_bring_back_what_the_learner_has_withdrawn(tmp_path):

@@ -30,6 +30,7 @@ from edge_runtime.store.versions import Version
 BATCH_BYTES = 100_000  # AWS IoT takes 128 KB
 FIRST_WAIT, LONGEST_WAIT = 2.0, 30.0  # seconds, for a receipt
 ASK_EVERY = 60.0  # even with nothing to send, so that each side knows of the other
+AFTER_REFUSAL = 10.0
 PATIENCE = 10.0  # seconds without an answer, before that is a problem
 KEPT_RECEIPTS = 200
 
@@ -51,7 +52,7 @@ class Follower:
         self.listeners = {self._version_topic: self._hear_version, self._receipt_topic: self._hear}
         self._batch = batch_size(config)
         self._due, self._answered, self._offered = (asyncio.Event() for _ in range(3))
-        self._nonce = ""
+        self._nonce, self._received = "", 0
         self._receipt: dict[str, Any] = {}  # the last one
         self._answered_at, self._started = -math.inf, time.monotonic()
         self._unsent: int | None = None
@@ -85,28 +86,24 @@ class Follower:
         while True:
             self._due.clear()
             changes = await self._model.labels.change(partial(self._read, with_rows=is_in_touch))
+            if changes is None:  # the disk has refused
+                await asyncio.sleep(wait)
             is_in_touch = changes is not None and await self._exchange(changes, wait)
-            if changes is None or not is_in_touch:
-                if changes is None:
-                    await asyncio.sleep(wait)
-                wait = min(2 * wait, LONGEST_WAIT)
-                continue
-            wait = FIRST_WAIT
-            if self._receipt["refusal"]:
-                await asyncio.sleep(LONGEST_WAIT / 3)
+            wait = FIRST_WAIT if is_in_touch else min(2 * wait, LONGEST_WAIT)
+            if is_in_touch and self._receipt["refusal"]:
                 is_in_touch = False
-            elif self._receipt["received"] == changes.last and not self._unsent:
+                await asyncio.sleep(AFTER_REFUSAL)
+            elif is_in_touch and changes and self._received == changes.last == changes.up_to:
+                self._unsent = 0
                 await _wait(self._due, ASK_EVERY)
 
     def _read(self, labels: LabelStore, with_rows: bool) -> Changes:
         """Until the learner answers, it is only asked how far it has got."""
-        received = self._receipt.get("received", 0)
-        if received > labels.last_seq():  # this folder was set back, so its numbers are used again
-            labels.change_id()
-            received = 0
-        self._unsent = labels.counts(received).waiting if self._receipt else None
-        changes = read_changes(labels, self._id, received, self._batch * with_rows)
-        return changes if with_rows else changes._replace(up_to=received)
+        changes = read_changes(labels, self._id, self._received, self._batch * with_rows)
+        if changes.after != self._received:  # it starts again
+            self._received, self._stored_as, self._model.learned_elsewhere = 0, {}, 0
+        self._unsent = labels.counts(changes.after).waiting if self._receipt else None
+        return changes
 
     async def _exchange(self, changes: Changes, wait: float) -> bool:
         """Whether a receipt came."""
@@ -130,9 +127,8 @@ class Follower:
             receipt, _ = verify(self._key, self._receipt_topic, payload)
             if self._nonce and receipt["nonce"] == self._nonce:  # so it is no replay
                 self._nonce, self._receipt, self._answered_at = "", receipt, time.monotonic()
-                self._stored_as[receipt["received"]] = min(
-                    receipt["newest_seq"], self._stored_as.get(receipt["received"], 2**63)
-                )
+                self._received, its = receipt["received"], receipt["newest_seq"]
+                self._stored_as[self._received] = min(its, self._stored_as.get(self._received, its))
                 if len(self._stored_as) > KEPT_RECEIPTS:
                     del self._stored_as[next(iter(self._stored_as))]
                 self._count_learned()
@@ -147,7 +143,8 @@ class Follower:
             self._problems.clear("sharing labels", self._model.name)
 
     def _count_learned(self) -> None:
-        learned = (ours for ours, its in self._stored_as.items() if its <= self._learner_cursor)
+        receipts = list(self._stored_as.items())
+        learned = (ours for ours, its in receipts if its <= self._learner_cursor)
         self._model.learned_elsewhere = max([self._model.learned_elsewhere, *learned])
 
     # Versions
