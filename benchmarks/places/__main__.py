@@ -13,13 +13,12 @@ Rows = Iterator[tuple[str, tuple[float, ...]]]
 
 
 def room_rows(args: argparse.Namespace, seeds: range) -> Rows:
-    cases = [
-        (labels, oddity, False) for labels in (rooms.ROWS, 40, 12) for oddity in rooms.ODDITIES
-    ]
-    for labels, oddity, is_shared in [*cases, (12, "none", True)]:
-        results = [rooms.run(args.data_folder, seed, labels, oddity, is_shared) for seed in seeds]
+    cases = [(rooms.ROWS, "none", {"is_exact": True})]
+    cases += [(labels, oddity, {}) for labels in (rooms.ROWS, 12) for oddity in rooms.ODDITIES]
+    for labels, oddity, how in [*cases, (12, "none", {"is_shared": True})]:
+        results = [rooms.run(args.data_folder, seed, labels, oddity, **how) for seed in seeds]
         given = "a device" if labels == rooms.ROWS else f"{labels} labels"
-        yield f"{given}, third room: {oddity}{', on a follower' * is_shared}", _mean(results)
+        yield ", ".join([given, f"third room: {oddity}", *how]), _mean(results)
 
 
 def station_rows(args: argparse.Namespace, seeds: range) -> Rows:

@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.places.site import Site
+from benchmarks.sensor_model.plants import held
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.harness.streams import field
 
@@ -21,14 +22,25 @@ ODDITIES = ("none", "alike", "lit all day", "classes swapped")
 
 class Result(NamedTuple):
     unlabelled: float  # the share of right answers in the second half, over the rooms with no label
+    forest: float  # the same, given the same labels
     worst: float
     third: float
     is_found: bool
     false_findings: int
 
 
-def run(folder: Path, seed: int, labels: int, oddity: str, is_shared: bool = False) -> Result:
-    """Two rooms get so many `labels` each in the first half. With an oddity a third does too."""
+def run(
+    folder: Path,
+    seed: int,
+    labels: int,
+    oddity: str,
+    is_shared: bool = False,
+    is_exact: bool = False,
+) -> Result:
+    """Two rooms get so many `labels` each in the first half. With an oddity a third does too.
+
+    With `is_exact`, the sensors have no errors and no outages.
+    """
     values, targets, _ = datasets.load("occupancy", folder)
     random, readings, truths = np.random.default_rng(seed), {}, {}
     for at in range(ROOMS):
@@ -37,6 +49,7 @@ def run(folder: Path, seed: int, labels: int, oddity: str, is_shared: bool = Fal
         rows = np.roll(rows, -1900) if at == 1 else rows  # its first half is a weekend
         own = values[rows, :4] * random.normal(1, GAINS) + random.normal(0, OFFSETS)
         readings[str(at)] = field(own, targets[rows], int(random.integers(2**31)), UPTIME).readings
+        readings[str(at)] = values[rows, :4] if is_exact else readings[str(at)]
         truths[str(at)] = targets[rows]
     if oddity != "none":
         rows = np.arange(OTHERS_FROM, OTHERS_FROM + ROWS)
@@ -59,4 +72,23 @@ def run(folder: Path, seed: int, labels: int, oddity: str, is_shared: bool = Fal
         for place, each in outputs.items()
     }
     rest = [share for place, share in right.items() if place not in given]
-    return Result(np.mean(rest), min(rest), right["2"], "2" in differing, len(differing - {"2"}))
+    return Result(
+        np.mean(rest),
+        forest(readings, truths, given, seed),
+        min(rest),
+        right["2"],
+        "2" in differing,
+        len(differing - {"2"}),
+    )
+
+
+def forest(readings: dict, truths: dict, given: dict, seed: int) -> float:
+    from sklearn.ensemble import RandomForestClassifier
+
+    x = np.concatenate([held(readings[place])[list(rows)] for place, rows in given.items()])
+    y = np.concatenate([truths[place][list(rows)] for place, rows in given.items()])
+    fitted, later = RandomForestClassifier(60, random_state=seed).fit(x, y), slice(ROWS // 2, None)
+    rest = (place for place in readings if place not in given)
+    return np.mean(
+        [fitted.score(held(readings[each])[later], truths[each][later]) for each in rest]
+    )
