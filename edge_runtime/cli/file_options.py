@@ -37,6 +37,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         help="a number that stands for no reading, such as -200; may be repeated",
     )
     add("--time", metavar="COLUMN", help="the time column, DATE,TIME for two, or none")
+    add("--series", metavar="A,B", help="the columns that say whose row it is, or none")
     add("--dates", choices=DATE_ORDERS, help="the order of day, month and year in 01/02/03")
     add("--timezone", metavar="ZONE", help="of times that state none (default: this machine's)")
     add("--decimal", choices=_MARKS, help="the decimal mark, where the numbers do not show it")
@@ -62,6 +63,7 @@ def open_from(
         ignore=listed(args.ignore),
         missing_values=tuple(args.missing_value or ()),
         time=args.time,
+        series=args.series,
         dates=args.dates,
         zone=zone,
         decimal=_MARKS.get(args.decimal),

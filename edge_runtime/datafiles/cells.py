@@ -21,6 +21,7 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 CLOCK = re.compile(r"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?", re.IGNORECASE)
+_OTHER = re.compile(r"1\d{9}(?:\d{3})*|20\d\d-[01]\d")  # Unix time, or a month
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -35,7 +36,19 @@ def is_value(cell: str) -> bool:
     number = NUMBER.fullmatch(cell)
     if number and len(number["unit"] or "") <= 5 and "_" not in cell:
         return True
-    return bool(DATE.match(cell) or CLOCK.fullmatch(cell))
+    return is_time(cell)
+
+
+def is_name(cell: str) -> bool:
+    return not is_blank(cell) and not is_value(cell)
+
+
+def is_time(cell: str) -> bool:
+    return bool(DATE.match(cell := cell.strip()) or CLOCK.fullmatch(cell) or _OTHER.fullmatch(cell))
+
+
+def is_day(text: str) -> bool:
+    return ":" not in text and len(text) <= 10 and bool(DATE.match(text))
 
 
 def plain_number(text: str) -> float | None:

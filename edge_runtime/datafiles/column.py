@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.records import Gap
 from edge_runtime.config.settings import MAX_CLASSES, SensorConfig
-from edge_runtime.datafiles.cells import NUMBER, fold, from_text, is_blank
+from edge_runtime.datafiles.cells import NUMBER, fold, from_text, is_blank, plain_number
 from edge_runtime.sensing.decoder import read_text
 from edge_runtime.sensing.numbers import parse_number
 
@@ -22,30 +23,33 @@ _GROUP_SPACE = re.compile(r"(?<=\d)[ '\u00a0\u202f](?=\d{3})")
 _ANY_SENSOR = SensorConfig(name="")
 
 
+@dataclass
 class Column:
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.cells = 0
-        self.empty = 0
-        self.numbers = 0
-        self.words: Counter[str] = Counter()  # at most a few more than MAX_CATEGORIES
-        self.word_cells = 0
-        self.spellings: Counter[str] | None = None  # every cell, for the label column alone
-        self.marks: dict[str, str] = {}  # a number for each decimal mark seen, or for "either"
-        self.units: dict[str, str] = {}  # a cell for each unit seen
-        self.has_hundreds = False  # beside 987, "1,012" may well be a thousand and twelve
-        self.decimal = "."
-        self._counts_rows = True
-        self._start = 0
+    name: str
+    spellings: Counter[str] | None = None  # every cell, for the label column alone
+    cells: int = 0
+    empty: int = 0
+    numbers: int = 0
+    word_cells: int = 0
+    words: Counter[str] = field(default_factory=Counter)  # at most one more than MAX_CATEGORIES
+    marks: dict[str, str] = field(default_factory=dict)  # a number for each decimal mark seen
+    units: dict[str, str] = field(default_factory=dict)  # a cell for each unit seen
+    has_hundreds: bool = False  # beside 987, "1,012" may well be a thousand and twelve
+    decimal: str = "."
+    counts_rows: bool = True
+    _start: float = 0
 
     def survey(self, cells: Sequence[str]) -> None:
         if self.spellings is not None and len(self.spellings) <= _MAX_SPELLINGS:
             self.spellings.update(cells)
-        if self._counts_rows:
-            self._check_counting(cells)
+        if self.counts_rows:
+            self._start = self._start if self.cells else (plain_number(cells[0]) or 0) // 1
+            numbered = enumerate(cells, self.cells)
+            self.counts_rows = all(plain_number(cell) == self._start + n for n, cell in numbered)
         self.cells += len(cells)
-        self.empty += (empty := cells.count(""))
-        text = "\n".join(set(cells)) + "\n"
+        distinct = set(cells)
+        self.empty += (empty := cells.count("") if "" in distinct else 0)
+        text = "\n".join(distinct) + "\n"
         if _ALL_PLAIN.fullmatch(text):  # the usual case, without a step of Python for each cell
             self.numbers += len(cells) - empty
             if "." not in self.marks and "." in text:
@@ -74,85 +78,57 @@ class Column:
         if word in self.words or len(self.words) <= MAX_CATEGORIES:
             self.words[word] += count
 
-    def _check_counting(self, cells: Sequence[str]) -> None:
-        try:
-            self._start = self._start if self.cells else int(float(cells[0]))
-            first = self._start + self.cells
-            self._counts_rows = all(float(cell) == n for n, cell in enumerate(cells, first))
-        except (ValueError, OverflowError):
-            self._counts_rows = False
-
-    @property
-    def is_row_number(self) -> bool:
-        return self._counts_rows and self.cells >= 10
-
     def cleaner(self) -> Callable[[str], str] | None:
         """What respells this column's numbers with a decimal point, if they need it."""
-        clean = self._mark_cleaner()
-        if "spaced" not in self.marks:
-            return clean
-        return lambda cell: _GROUP_SPACE.sub("", clean(cell) if clean else cell)
-
-    def _mark_cleaner(self) -> Callable[[str], str] | None:
-        if self.decimal == ",":
-            return lambda cell: cell.replace(".", "").replace(",", ".")
-        if self.decimal == "both":
-            return lambda cell: cell.replace(",", ".")
-        if "grouped" in self.marks or "," in self.marks.get("either", ""):
-            return lambda cell: cell.replace(",", "")
-        return None
+        is_grouped = "grouped" in self.marks or "," in self.marks.get("either", "")
+        drop = "." if self.decimal == "," else "," if self.decimal == "." and is_grouped else ""
+        if "spaced" in self.marks:
+            return lambda cell: _GROUP_SPACE.sub("", cell).replace(drop, "").replace(",", ".")
+        is_plain = self.decimal == "." and not drop
+        return None if is_plain else lambda cell: cell.replace(drop, "").replace(",", ".")
 
 
 def categories(columns: Sequence[Column]) -> tuple[str, ...]:
     """The words of a column that holds words; nothing if it holds numbers or on and off."""
     words = sorted({word for column in columns for word in column.words})
     numbers = sum(column.numbers for column in columns)
-    if numbers and len(words) == 1:  # a sensor that mostly reports its one error
-        return ()
-    if numbers * 4 >= sum(column.word_cells for column in columns):
+    # One word among numbers is a sensor that mostly reports its one error.
+    if (numbers and len(words) == 1) or numbers * 4 >= sum(each.word_cells for each in columns):
         return ()
     readings = [read_text(word, _ANY_SENSOR) for word in words]
-    if all(isinstance(reading, float) or reading is Gap.MISSING for reading in readings):
-        return ()
-    return tuple(words)
+    are_readings = all(isinstance(each, float) or each is Gap.MISSING for each in readings)
+    return () if are_readings else tuple(words)
 
 
 def _decimal_mark(digits: str) -> str:
     if _EITHER.fullmatch(digits):
         return "either"
-    marks = [character for character in digits if character in ".,"]
-    if not marks:
-        return "whole"
-    if len(marks) > 1 and marks[-1] == marks[0]:  # 1.234.567 or 1,234,567
-        return "," if marks[0] == "." else "grouped"
-    return "grouped" if marks[0] == "," and marks[-1] == "." else marks[-1]
+    marks = re.sub("[^.,]", "", digits)
+    if marks.startswith((",,", ",.")):  # 1,234,567 or 1,234.5
+        return "grouped"
+    return "," if marks.startswith("..") else marks[-1:]
 
 
 def settle_decimals(
-    path: Path, separator: str, columns: Iterable[Column], used: Iterable[Column], mark: str | None
+    path: Path, separator: str, columns: dict[str, Column], used: list[str], mark: str | None
 ) -> None:
     """Gives each used column its decimal mark: its own, `mark`, or else the rest of the file's."""
-    in_file = {found for column in columns for found in _sure_marks(column)}
-    for column in used:
-        sure, either = _sure_marks(column), column.marks.get("either")
+    in_file = {found for column in columns.values() for found in _sure_marks(column)}
+    for column in map(columns.__getitem__, used):
+        sure, either = _sure_marks(column), column.marks.get("either", "")
         place = f"{path}, column {column.name!r}"
         if len(column.units) > 1:
             raise InputError(
                 f"{place} mixes units ({' and '.join(column.units.values())}). "
                 'Export plain numbers (in Grafana, turn "Formatted data" off), or --ignore it.'
             )
+        may_be_thousands = in_file == {","} and "," in either and column.has_hundreds
         if len(sure) == 2 and not either and "grouped" not in column.marks:
             column.decimal = "both"
         elif len(sure) == 1:
             column.decimal = sure.pop()
-        elif mark:
-            column.decimal = mark
-        elif (
-            either
-            and len(in_file) == 1
-            and not (in_file == {","} <= {*either} and column.has_hundreds)
-        ):
-            column.decimal = next(iter(in_file))
+        elif mark or (either and len(in_file) == 1 and not may_be_thousands):
+            column.decimal = mark or min(in_file)
         elif sure or (either and ("," in either or separator == ";" or in_file)):
             raise InputError(
                 f"{place}: the number {either or column.marks[',']} is ambiguous. Add "
@@ -161,6 +137,5 @@ def settle_decimals(
 
 
 def _sure_marks(column: Column) -> set[str]:
-    if column.word_cells > column.numbers:
-        return set()
-    return {"." if mark == "grouped" else mark for mark in column.marks} & {".", ","}
+    marks = {"." if mark == "grouped" else mark for mark in column.marks} & {".", ","}
+    return marks if column.numbers >= column.word_cells else set()

@@ -6,29 +6,49 @@ A wide table has a column for each sensor. A long one names the sensor in its `k
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from edge_runtime.config.errors import InputError, suggest
-from edge_runtime.datafiles.cells import CLOCK, DATE, is_blank, loose
+from edge_runtime.config.errors import InputError
+from edge_runtime.datafiles.cells import CLOCK, DATE, fold, is_blank, loose
 from edge_runtime.datafiles.clock import is_numeric_time
-from edge_runtime.datafiles.names import find_name, is_time_name
+from edge_runtime.datafiles.names import is_time_name, required
+from edge_runtime.datafiles.options import FileOptions
+from edge_runtime.datafiles.table import CsvTable
+from edge_runtime.datafiles.tags import Timed, find_tags
 
 WIDE, LONG, DUMP = "wide table", "one row per reading", "stored frames"
-HOME_ASSISTANT, INFLUX, INFLUX_1 = "Home Assistant history", "InfluxDB", "InfluxDB 1"
+TAGGED, HOME_ASSISTANT = "several series", "Home Assistant history"
+INFLUX, INFLUX_1 = "InfluxDB", "InfluxDB 1"
 DUMP_COLUMNS = ["frame_id", "time"]
 DUMP_ANSWERS = ["prediction", "confidence"]
+_VALUE_NAMES = ("value", "val", "varvalue", "reading", "wert")
 _FLUX_COLUMNS = ("", "result", "table", "start", "stop")
-_KEY_NAMES = ("entityid", "entity", "sensor", "sensorid", "series", "metric", "topic", "name")
+
+SeriesNames = tuple[str, ...]
 
 
 @dataclass
 class TableLayout:
-    kind: str
-    time: list[int]  # no column, one, or a date and a time of day
+    header: list[str]
+    kind: str = WIDE
+    time: list[int] = field(default_factory=list)  # no column, one, or a date and a time of day
     keys: list[int] = field(default_factory=list)
     values: list[int] = field(default_factory=list)
     main: int | None = None  # the value column that the keys alone name
     label: int | None = None  # a column that labels its row, whichever series that is about
     frame_id: int | None = None  # a dump's column of ids
     skipped: dict[str, str] = field(default_factory=dict)  # column: why
+    _spelled: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def names(self) -> SeriesNames:
+        return tuple(self.header[index] for index in self.values)
+
+    def series_names(self, *key: str) -> SeriesNames:
+        if self.kind == INFLUX_1:
+            key = (key[0], *(tag.partition("=")[2] for tag in key[1].split(",")))
+        series = ".".join(part.strip() for part in key if part.strip())
+        series = self._spelled.setdefault(fold(series), series)  # "Hall" is "hall"
+        own = {self.main: series, self.label: self.header[self.label or 0]}
+        return tuple(own.get(index) or f"{series}.{self.header[index]}" for index in self.values)
 
 
 def dump_column(sensor: str) -> str:
@@ -38,55 +58,67 @@ def dump_column(sensor: str) -> str:
 
 
 def find_layout(
-    header: list[str], head: list[list[str]], time: str | None, label: str | None
+    table: CsvTable, options: FileOptions, label: str, named: set[str], rows: Timed
 ) -> TableLayout:
-    """`time` and `label` are the names that the user gave, if any."""
-    at = {loose(name): index for index, name in enumerate(header)}
-    is_flux = "_time" in header or {"result", "table", "time"} <= at.keys()
-    own = [at.get(loose(name), -1) for name in (*DUMP_COLUMNS, *DUMP_ANSWERS)]
-    if -1 not in own:
-        frame_id, time_column, *answers = own
-        skipped = {header[index]: "the gateway's own answer" for index in answers}
-        values = [index for index in range(len(header)) if index not in (time_column, *answers)]
-        return TableLayout(DUMP, [time_column], values=values, frame_id=frame_id, skipped=skipped)
-    times = {
-        index: kind
-        for index, name in enumerate(header)
-        if name.casefold() not in ("state", "_value", "value", (label or "\n").casefold())
-        and (kind := _time_kind(name, [cells[index] for cells in head]))
-    }
-    layout = TableLayout(WIDE, _chosen_time(header, time) if time else _best_time(header, times))
-    for index in times.keys() - set(layout.time):
-        layout.skipped[header[index]] = "a time"
-    rest = [index for index in range(len(header)) if index not in (*times, *layout.time)]
-    if is_flux:
-        rest = [index for index in rest if loose(header[index]) not in _FLUX_COLUMNS]
-    names = {loose(header[index]): index for index in rest}
-    keys = [names[name] for name in _KEY_NAMES if name in names]
-    layout.label = names.get(loose(label)) if label else None
-    # Beside a label column, "name" and "value" may be just two columns of a wide table.
-    is_long = layout.label is None or (
-        len(rest) == 3
-        and layout.label not in (*keys, names.get("value"))
-        and len({cells[index] for index in keys for cells in head}) > 1
-    )
-    if not layout.time:
-        pass
-    elif is_flux and "value" in at and "field" in at:
+    """The columns that the user `named` as sensors or labels are never keys."""
+    layout = _with_times(table, options.time, label)
+    header, rest = table.header, dict(zip(layout.values, layout.names, strict=True))
+    at = {loose(name): index for index, name in rest.items()}
+    free = {index: name for index, name in rest.items() if loose(name) not in named}
+    value = next((at[name] for name in _VALUE_NAMES if at.get(name) in free), None)
+    layout.label = at.get(loose(label)) if label else None
+    if {"entityid", "state"} <= at.keys() and (layout.time or layout.label is None):
+        layout.kind, layout.main, layout.keys = HOME_ASSISTANT, at["state"], [at["entityid"]]
+    elif layout.time and {"value", "field"} <= at.keys() and {"_time", "table"} & {*header}:
         ends = [at[name] for name in ("measurement", "field") if name in at]
         tags = [index for index in rest if index not in (*ends, at["value"], layout.label)]
         layout.kind, layout.main, layout.keys = INFLUX, at["value"], ends[:-1] + tags + ends[-1:]
-    elif "entityid" in names and "state" in names:
-        layout.kind, layout.main, layout.keys = HOME_ASSISTANT, names["state"], [names["entityid"]]
-    elif header[:3] == ["name", "tags", "time"]:
+    elif layout.time and header[:3] == ["name", "tags", "time"]:
         layout.kind, layout.keys = INFLUX_1, [0, 1]
-    elif keys and "value" in names and is_long:
-        layout.kind, layout.main = LONG, names["value"]
-        layout.keys = sorted(keys + [names[name] for name in ("domain", "field") if name in names])
-        unused = [index for index in rest if index not in (*layout.keys, layout.main, layout.label)]
-        layout.skipped |= {header[index]: "not the `value` column" for index in unused}
-        rest = [index for index in rest if index not in unused]
-    layout.values = [index for index in rest if index not in layout.keys]
+    elif layout.kind == WIDE and (layout.time or (value and len(free) == len(header) <= 3)):
+        asked = _chosen(header, options.series, "--series") if options.series else None
+        layout.keys = find_tags(rows, free, value, layout.label) if asked is None else asked
+        if layout.keys:
+            layout.kind, layout.main = TAGGED if value is None else LONG, value
+    if layout.keys and not layout.time:
+        raise InputError(f"{table.path} has no times, which a file of one reading a row needs.")
+    unused = rest.keys() - {*layout.keys, value, layout.label} if layout.kind == LONG else set()
+    layout.skipped |= {header[index]: "not the `value` column" for index in sorted(unused)}
+    layout.values = [index for index in rest if index not in {*layout.keys, *unused}]
+    if not layout.values:
+        raise InputError(f"{table.path} has no column of readings, only {', '.join(header)}.")
+    return layout
+
+
+def _with_times(table: CsvTable, asked: str | None, label: str) -> TableLayout:
+    """A wide table or a dump, in which every other named column holds values."""
+    header, layout = table.header, TableLayout(table.header)
+    cells = {name: [row[index] for row in table.head] for index, name in enumerate(header)}
+    never = ("state", "value", "_value", label.casefold())
+    kinds = {n: k for n in header if n.casefold() not in never and (k := _time_kind(n, cells[n]))}
+    ranked = sorted(kinds, key=is_time_name, reverse=True)
+    first = {kinds[name]: name for name in reversed(ranked)}
+    times = [first[kind] for kind in ("date", "clock") if kind in first and "date" in first]
+    if "moment" in first and (is_time_name(first["moment"]) or not times):
+        times = [first["moment"]]
+    if times and CLOCK.fullmatch(cells[times[-1]][0].replace("T", " ").split(" ", 1)[-1]):
+        times += [name for name in header if loose(name) in ("timezone", "tz", "tzcd")]
+    layout.time = _chosen(header, asked, "--time") if asked else [*map(header.index, times)]
+    layout.skipped = {name: "a time" for name in kinds if header.index(name) not in layout.time}
+    if any(cells.get(name.replace(" (1)", " (2)")) not in (None, cells[name]) for name in times):
+        raise InputError(f"{table.path} has tables side by side. Give each its own file.")
+    at = {loose(name): index for index, name in enumerate(header)}
+    if {loose(name) for name in (*DUMP_COLUMNS, *DUMP_ANSWERS)} <= at.keys():
+        layout.kind, layout.frame_id, layout.time = DUMP, at["frameid"], [at["time"]]
+        layout.skipped = {header[at[name]]: "the gateway's own answer" for name in DUMP_ANSWERS}
+    own = _FLUX_COLUMNS if "_time" in header or {"result", "table", "time"} <= at.keys() else ()
+    for index, name in enumerate(header):
+        if index in layout.time or name in layout.skipped or loose(name) in own:
+            continue
+        if name:
+            layout.values.append(index)
+        elif any(row[index].strip() for row in table.head):
+            layout.skipped[f"column {index + 1}"] = "has no name"
     return layout
 
 
@@ -111,23 +143,6 @@ def _time_kind(name: str, cells: Sequence[str]) -> str | None:
     return "other"
 
 
-def _best_time(header: list[str], times: dict[int, str]) -> list[int]:
-    ranked = sorted(times, key=lambda index: not is_time_name(header[index]))
-    first = {times[index]: index for index in reversed(ranked)}
-    if "moment" in first and (is_time_name(header[first["moment"]]) or "date" not in first):
-        return [first["moment"]]
-    if "date" in first:
-        return [first[kind] for kind in ("date", "clock") if kind in first]
-    return []
-
-
-def _chosen_time(header: list[str], time: str) -> list[int]:
-    if time.casefold() == "none":
-        return []
-    chosen = []
-    for wanted in [time] if time in header else time.split(","):
-        name = find_name(wanted, header)
-        if name is None:
-            raise InputError(f"--time: there is no column {wanted!r}. {suggest(wanted, header)}")
-        chosen.append(header.index(name))
-    return chosen
+def _chosen(header: list[str], names: str, option: str) -> list[int]:
+    wanted = [] if names.casefold() == "none" else [names] if names in header else names.split(",")
+    return [header.index(required(name, header, option)) for name in wanted]

@@ -14,6 +14,7 @@ class FileOptions:
     ignore: tuple[str, ...] = ()
     missing_values: tuple[float, ...] = ()
     time: str | None = None  # the time column, or "none"
+    series: str | None = None  # the columns that tell series apart, or "none"
     dates: str | None = None  # one of clock.DATE_ORDERS
     zone: tzinfo | None = None  # of times that state none; by default this machine's
     decimal: str | None = None  # "." or ","

@@ -21,8 +21,7 @@ LATE_TICK = 2.0  # seconds by which a recorded gateway's timer may be late befor
 
 class FileEvent(NamedTuple):
     time: float
-    series: object  # two events of one series are never part of the same frame
-    apply: Callable[[float, Any], None]
+    apply: Callable[[float, Any], None]  # one for each series, which speaks once in a frame
     content: Any
     is_tick: bool = False  # a recorded gateway made a timer frame here
 
@@ -122,12 +121,12 @@ def _moments(events: Iterator[FileEvent]) -> Iterator[tuple[float, bool]]:
     time, is_repeat = 0.0, False
     spoken: set[object] = set()
     for event in events:
-        if spoken and (event.time != time or event.series in spoken):
+        if spoken and (event.time != time or event.apply in spoken):
             yield time, is_repeat or event.time == time
             is_repeat = event.time == time
             spoken.clear()
         time = event.time
-        spoken.add(event.series)
+        spoken.add(event.apply)
         event.apply(time, event.content)
     if spoken:
         yield time, is_repeat

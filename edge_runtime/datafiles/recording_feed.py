@@ -1,7 +1,7 @@
 """A recording as events. Its messages and labels go to the engine as a gateway would give them."""
 
-import bisect
 from array import array
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,7 +39,7 @@ class RecordingFeed:
         self._path, self._model = path, model
         self._prediction_topic = model.topic("prediction")
         self._period: float | None = None
-        self.ids = FrameIds()  # complete once it has been played
+        self.ids, self.notes = FrameIds(), list[str]()  # complete once it has been played
 
     def times(self) -> Iterator[float]:
         return (message.time for message in self._messages())
@@ -75,17 +75,17 @@ class RecordingFeed:
         for message in self._messages():
             prediction = self._prediction(message)
             is_tick = prediction is not None and not prediction.for_label
-            yield FileEvent(message.time, self, apply, (message, prediction), is_tick)
+            yield FileEvent(message.time, apply, (message, prediction), is_tick)
         self.ids = ids
+        unread = (each for each in model.sensors if each.rejected and not each.received)
+        self.notes = [f"{each.config.name} was never read: {each.rejection}" for each in unread]
 
     def _prediction(self, message: RecordedMessage) -> _Prediction | None:
         if message.topic == self._prediction_topic and not message.retained:
             with suppress(ValueError, KeyError, TypeError):
                 fields = orjson.loads(message.payload)
-                if 0 <= fields["id"] < NO_SUCH_ID:
-                    return _Prediction(
-                        int(fields["id"]), float(fields["time"]), "for_label" in fields
-                    )
+                if 0 <= (frame_id := fields["id"]) < NO_SUCH_ID:
+                    return _Prediction(int(frame_id), float(fields["time"]), "for_label" in fields)
         return None
 
     def _messages(self) -> Iterator[RecordedMessage]:
@@ -100,7 +100,7 @@ class FrameIds:
     """From a recorded gateway's ids to ours. Both count up, so runs of them are kept."""
 
     def __init__(self) -> None:
-        self._firsts, self._lasts, self._offsets = array("q"), array("q"), array("q")
+        self._firsts, self._lasts, self._offsets, self._our_firsts = (array("q") for _ in range(4))
         self._recent: deque[tuple[int, float]] = deque(maxlen=RECENT_FRAMES)
 
     def note_frame(self, frame_id: int, time: float) -> None:
@@ -120,23 +120,18 @@ class FrameIds:
             self._lasts[-1] = prediction.id
             return
         self._firsts.append(prediction.id)
+        self._our_firsts.append(nearest)
         self._lasts.append(prediction.id)
         self._offsets.append(prediction.id - nearest)
 
     def recorded(self, frame_id: int) -> int | None:
         """The gateway's id for a frame of ours."""
-        firsts, offsets = self._firsts, self._offsets
-        run = (
-            bisect.bisect_right(
-                range(len(firsts)), frame_id, key=lambda at: firsts[at] - offsets[at]
-            )
-            - 1
-        )
-        is_known = run >= 0 and frame_id + offsets[run] <= self._lasts[run]
-        return frame_id + offsets[run] if is_known else None
+        run = bisect_right(self._our_firsts, frame_id) - 1
+        is_known = run >= 0 and frame_id + self._offsets[run] <= self._lasts[run]
+        return frame_id + self._offsets[run] if is_known else None
 
     def translate(self, label: Label) -> Label:
         """An id means something only if its prediction was recorded too."""
-        run = bisect.bisect_right(self._firsts, label.id or 0) - 1
+        run = bisect_right(self._firsts, label.id or 0) - 1
         is_known = label.id is not None and run >= 0 and label.id <= self._lasts[run]
         return replace(label, id=(label.id or 0) - self._offsets[run] if is_known else NO_SUCH_ID)

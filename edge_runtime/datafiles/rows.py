@@ -9,35 +9,24 @@ import numpy as np
 
 from edge_runtime.config.records import Reading, Rejected, Sample
 from edge_runtime.config.settings import SensorConfig
-from edge_runtime.datafiles.cells import is_blank
-from edge_runtime.datafiles.source import Source
+from edge_runtime.datafiles.source import Source, file_digest
 from edge_runtime.sensing.frames import FrameBuilder, row_snapshot
 
 
-def row_samples(
-    sources: Sequence[Source], sensors: Sequence[SensorConfig], every: float | None
-) -> Iterator[Sample]:
+def row_samples(sources: Sequence[Source], every: float | None) -> Iterator[Sample]:
     """With `every`, a gap between timed rows counts as frames that were skipped."""
-    starts = [0, *accumulate(len(sensor.inputs) for sensor in sensors)]
-    spreaders = [_spreader(sensor) for sensor in sensors]
-    time, seconds, is_first = -1.0, every or 1.0, True
+    starts = [0, *accumulate(len(sensor.inputs) for sensor in sources[0].sensors)]
+    spreaders = [_spreader(sensor) for sensor in sources[0].sensors]
+    time, seconds = -1.0, every or 1.0
     for source in sources:
         sheet = source.sheet
-        plan, is_timed = source.plan(sheet.names), bool(sheet.layout.time)
-        sheet.clock.rewind()
-        id_at = (
-            None
-            if sheet.layout.frame_id is None
-            else sheet.layout.values.index(sheet.layout.frame_id)
-        )
-        for line, written, names, cells in sheet.rows():
-            if not is_timed:
-                time += 1
-            elif not is_blank(written):
-                previous, time = time, sheet.clock.read(written, line)
-                if time > previous and not is_first:  # else the last gap is the best guess
-                    seconds = time - previous
-                is_first = False
+        plan, is_timed = source.plan(sheet.layout.names), bool(sheet.layout.time)
+        read_time, series = sheet.clock.read, object()
+        id_at, digest = sheet.layout.frame_id, file_digest(sheet.path)
+        for line, written, names, cells, whole in sheet.rows():
+            previous, time = time, read_time(written, line, series) if is_timed else time + 1
+            if is_timed and time > previous >= 0:  # else the last gap is the best guess
+                seconds = time - previous
             values = [math.nan] * starts[-1]
             for cell, at, read in plan.sensors:
                 if cells[cell]:
@@ -52,8 +41,8 @@ def row_samples(
             if every and seconds > every:
                 snapshot = snapshot._replace(ticks=round(seconds / every))
             label = None if plan.label is None else source.label_of(cells[plan.label], line)
-            frame_id = None if id_at is None else _frame_id(cells[id_at])
-            yield Sample(snapshot, label, label, 1.0, source.digest, frame_id)
+            frame_id = None if id_at is None else _frame_id(whole[id_at])
+            yield Sample(snapshot, label, label, 1.0, digest, frame_id)
 
 
 def _frame_id(cell: str) -> int:

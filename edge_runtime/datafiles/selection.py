@@ -1,146 +1,102 @@
 """Which series feed which sensors, and why the others are left out."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from edge_runtime.config.errors import InputError, suggest
-from edge_runtime.config.settings import MAX_INPUTS, SensorConfig
+from edge_runtime.config.settings import MAX_INPUTS, ModelConfig, SensorConfig
 from edge_runtime.datafiles.column import MAX_CATEGORIES, Column, categories
 from edge_runtime.datafiles.layout import DUMP, HOME_ASSISTANT, dump_column
 from edge_runtime.datafiles.names import find_name, is_id_name
+from edge_runtime.datafiles.names import required as required
 from edge_runtime.datafiles.options import FileOptions
 from edge_runtime.datafiles.sheet import Sheet
 
+Offers = list[tuple[Sheet, str]]  # series that may feed a sensor
 
-@dataclass
+
 class Selection:
-    sensors: list[SensorConfig] = field(default_factory=list)
-    # For each sheet, the series that each sensor reads, by the sensor's position.
-    sources: dict[Sheet, dict[int, str]] = field(default_factory=dict)
-    skipped: dict[str, str] = field(default_factory=dict)  # series: why
-    absent: dict[str, str] = field(default_factory=dict)  # sensor with no series: advice
-
-
-def select(
-    sheets: Sequence[Sheet],
-    labels: dict[Sheet, str],
-    configured: Sequence[SensorConfig] | None,
-    options: FileOptions,
-) -> Selection:
     """The config's sensors or, without one, a sensor for each series that looks like one."""
-    chosen = Selection(sources={sheet: {} for sheet in sheets})
-    offered = {
-        sheet: [name for name in sheet.columns if name != labels.get(sheet)] for sheet in sheets
-    }
-    names = list(dict.fromkeys(name for sheet in sheets for name in offered[sheet]))
-    known = [*names, *(name for sheet in sheets for name in sheet.layout.skipped)]
-    known += [name for sheet in sheets for name in sheet.time_columns]
-    ignored = {required(name, known, "--ignore") for name in options.ignore}
-    picked = [required(name, names, "--columns") for name in options.columns]
-    if picked:
-        ignored |= set(names) - set(picked)
-    for sheet in sheets:
-        chosen.skipped |= sheet.layout.skipped
-        offered[sheet] = [name for name in offered[sheet] if name not in ignored]
-    chosen.skipped |= {name: "left out on request" for name in names if name in ignored}
-    if configured is None:
-        _infer(chosen, offered, labels, picked)
-    else:
-        _match(chosen, offered, labels, configured)
-    chosen.sensors = [
-        _for_files(sensor, options, [s for s in sheets if at in chosen.sources[s]])
-        for at, sensor in enumerate(chosen.sensors)
-    ]
-    return chosen
 
+    def __init__(
+        self, labels: dict[Sheet, str], model: ModelConfig | None, options: FileOptions
+    ) -> None:
+        """`labels` has every sheet, with its label column or ""."""
+        self.sensors: list[SensorConfig] = []
+        self.series: dict[Sheet, dict[int, str]] = {sheet: {} for sheet in labels}  # by sensor
+        self.skipped = {name: why for sheet in labels for name, why in sheet.layout.skipped.items()}
+        self.absent: dict[str, str] = {}  # sensor with no series: advice
+        self._options = options
+        pairs = [(sheet, n) for sheet in labels for n in sheet.columns if n != labels[sheet]]
+        names = [name for _, name in pairs]
+        known = [*names, *self.skipped, *(name for sheet in labels for name in sheet.time_columns)]
+        picked = {required(name, names, "--columns") for name in options.columns}
+        ignored = {required(name, known, "--ignore") for name in options.ignore}
+        ignored |= set(names) - picked if picked else set()
+        self.skipped |= {name: "left out on request" for name in names if name in ignored}
+        offered = [(sheet, name) for sheet, name in pairs if name not in ignored]
+        if model:
+            self._match(offered, labels, model)
+        else:
+            self._infer(offered, picked)
 
-def required(wanted: str, names: Iterable[str], option: str) -> str:
-    names = list(dict.fromkeys(names))
-    name = find_name(wanted, names)
-    if name is None:
-        raise InputError(f"{option}: there is no column {wanted!r}. {suggest(wanted, names)}")
-    return name
+    def _match(self, offered: Offers, labels: dict[Sheet, str], model: ModelConfig) -> None:
+        names = {sheet: [name for owner, name in offered if owner is sheet] for sheet in labels}
+        for sensor in model.sensors:
+            wanted, found = sensor.column or sensor.name, {}
+            for sheet, label in labels.items():
+                column = dump_column(sensor.name) if sheet.layout.kind == DUMP else wanted
+                if name := find_name(column, names[sheet]):
+                    found[sheet] = name
+                elif label and find_name(wanted, [label]):
+                    raise InputError(
+                        f"{sheet.path}: {label!r} is both the label and the sensor "
+                        f"{sensor.name!r}, which gives the answer away. Remove that sensor."
+                    )
+            if labels and not found:
+                self.absent[sensor.name] = suggest(wanted, (name for _, name in offered))
+            self._add(sensor, found)
+        used = {name for series in self.series.values() for name in series.values()}
+        self.skipped |= {n: "not a sensor of this model" for _, n in offered if n not in used}
 
-
-def _match(
-    chosen: Selection,
-    offered: dict[Sheet, list[str]],
-    labels: dict[Sheet, str],
-    configured: Sequence[SensorConfig],
-) -> None:
-    chosen.sensors = list(configured)
-    everything = [name for names in offered.values() for name in names]
-    for at, sensor in enumerate(configured):
-        wanted = sensor.column or sensor.name
-        for sheet, names in offered.items():
-            name = find_name(
-                dump_column(sensor.name) if sheet.layout.kind == DUMP else wanted, names
-            )
-            if name is not None:
-                chosen.sources[sheet][at] = name
-            elif sheet in labels and find_name(wanted, [labels[sheet]]):
-                raise InputError(
-                    f"{sheet.path}: {labels[sheet]!r} is both the label and the sensor "
-                    f"{sensor.name!r}, which gives the answer away. Remove that sensor."
-                )
-        if offered and not any(at in sources for sources in chosen.sources.values()):
-            chosen.absent[sensor.name] = suggest(wanted, everything)
-    used = {name for sources in chosen.sources.values() for name in sources.values()}
-    chosen.skipped |= {
-        name: "not a sensor of this model" for name in everything if name not in used
-    }
-
-
-def _infer(
-    chosen: Selection, offered: dict[Sheet, list[str]], labels: dict[Sheet, str], picked: list[str]
-) -> None:
-    alike: dict[str, dict[Sheet, Column]] = {}  # later files may spell a name in another case
-    for sheet, names in offered.items():
-        for name in names:
+    def _infer(self, offered: Offers, picked: set[str]) -> None:
+        alike: dict[str, dict[Sheet, str]] = {}  # later files may spell a name in another case
+        for sheet, name in offered:
             key = name if sheet in alike.get(name.casefold(), {}) else name.casefold()
-            alike.setdefault(key, {})[sheet] = sheet.columns[name]
-    for by_sheet in alike.values():
-        columns = list(by_sheet.values())
-        name, words = columns[0].name, categories(columns)
-        is_wide = not any(sheet.layout.keys for sheet in by_sheet)
-        reason = _why_not(columns, words, is_wide)
-        if name in picked and len(words) > MAX_CATEGORIES:
-            raise InputError(f"--columns: {name!r} holds over {MAX_CATEGORIES} different words.")
-        if reason and name not in picked:
-            chosen.skipped[name] = reason
-            continue
-        for sheet, column in by_sheet.items():
-            chosen.sources[sheet][len(chosen.sensors)] = column.name
-        chosen.sensors.append(SensorConfig(name=name, map={word: word for word in words}))
-    inputs = sum(len(sensor.inputs) for sensor in chosen.sensors)
-    if inputs > MAX_INPUTS:
-        raise InputError(
-            f"the columns make {inputs} inputs, over the limit of {MAX_INPUTS}. "
-            "Pick some with --columns."
-        )
+            alike.setdefault(key, {})[sheet] = name
+        for found in alike.values():
+            columns = [sheet.columns[name] for sheet, name in found.items()]
+            name, words = columns[0].name, categories(columns)
+            reason = _why_not(columns, words, any(sheet.layout.main is not None for sheet in found))
+            if name in picked and (len(words) > MAX_CATEGORIES or reason == "holds JSON"):
+                raise InputError(f"--columns: {name!r} holds JSON or over {MAX_CATEGORIES} words.")
+            if reason and name not in picked:
+                self.skipped[name] = reason
+            else:
+                self._add(SensorConfig(name=name, map={word: word for word in words}), found)
+        if sum(len(sensor.inputs) for sensor in self.sensors) > MAX_INPUTS:
+            raise InputError(f"the columns make over {MAX_INPUTS} inputs. Pick with --columns.")
+
+    def _add(self, sensor: SensorConfig, found: dict[Sheet, str]) -> None:
+        for sheet, name in found.items():
+            self.series[sheet][len(self.sensors)] = name
+        if any(sheet.layout.kind == HOME_ASSISTANT for sheet in found):
+            sensor = replace(sensor, on_change=True, max_age=None)
+        # A file may hold the category where the device sends a word. The order is kept.
+        words = {**sensor.map, **{c.casefold(): c for c in sensor.categories}, **sensor.map}
+        codes = (*sensor.missing_values, *self._options.missing_values)
+        self.sensors.append(replace(sensor, missing_values=codes, map=words))
 
 
-def _why_not(columns: list[Column], words: tuple[str, ...], is_wide: bool) -> str | None:
-    if is_wide and is_id_name(columns[0].name):
+def _why_not(columns: list[Column], words: tuple[str, ...], is_long: bool) -> str | None:
+    if not is_long and is_id_name(columns[0].name):
         return "an id"
-    if is_wide and all(column.is_row_number for column in columns):
+    if not is_long and all(column.counts_rows and column.cells >= 10 for column in columns):
         return "counts the rows"
+    if words and all(word[0] in "{[" for word in words):
+        return "holds JSON"
     if len(words) == 1:
         return "always the same word"
     word_cells = sum(column.word_cells for column in columns)
     if len(words) > MAX_CATEGORIES or (len(words) > 5 and len(words) == word_cells):
         return "free text"
     return None
-
-
-def _for_files(sensor: SensorConfig, options: FileOptions, sheets: list[Sheet]) -> SensorConfig:
-    own_names = {category.casefold(): category for category in sensor.categories}
-    sensor = replace(
-        sensor,
-        missing_values=(*sensor.missing_values, *options.missing_values),
-        # A file may hold the category where the device sends a word. The order is kept.
-        map={**sensor.map, **own_names, **sensor.map},
-    )
-    if any(sheet.layout.kind == HOME_ASSISTANT for sheet in sheets):
-        return replace(sensor, on_change=True, max_age=None)
-    return sensor

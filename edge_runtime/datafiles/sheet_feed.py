@@ -7,12 +7,11 @@ from typing import Any
 
 import orjson
 
-from edge_runtime.config.records import Reading, Rejected
-from edge_runtime.datafiles.cells import is_blank
-from edge_runtime.datafiles.layout import HOME_ASSISTANT
+from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Reading, Rejected, Target
+from edge_runtime.datafiles.layout import HOME_ASSISTANT, TAGGED, SeriesNames
 from edge_runtime.datafiles.playback import FileEvent, Playback
 from edge_runtime.datafiles.progress import progress
-from edge_runtime.datafiles.sheet import SeriesNames
 from edge_runtime.datafiles.source import Source
 
 
@@ -30,9 +29,10 @@ class SheetFeed:
             self._sorted.executemany("INSERT INTO rows VALUES (?, ?, ?, ?)", self._wanted_rows())
             self._sorted.execute("CREATE INDEX by_time ON rows (time)")
         except sqlite3.OperationalError as error:
-            raise OSError(
-                f"cannot sort {source.sheet.path}: {error}. Set TMPDIR to a folder with room."
-            ) from None
+            advice = "Set TMPDIR to a folder with room."
+            raise OSError(f"cannot sort {source.sheet.path}: {error}. {advice}") from None
+        self._plans = [source.plan(names) for names in self._names]
+        self._labelled: dict[float, tuple[SeriesNames, Target]] = {}  # the last time's label
 
     def times(self) -> Iterator[float]:
         return (time for (time,) in self._sorted.execute("SELECT time FROM rows ORDER BY time"))
@@ -42,43 +42,30 @@ class SheetFeed:
 
     def extents(self) -> dict[int, tuple[float, float]]:
         """The first and the last time of each sensor's rows, by the sensor's position."""
-        plans = [self.source.plan(names) for names in self._names]
-        query = "SELECT names, min(time), max(time) FROM rows GROUP BY names"
-        rows = self._sorted.execute(query)
-        return {at: (first, last) for plan, first, last in rows for _, at, _ in plans[plan].sensors}
+        rows = self._sorted.execute("SELECT names, min(time), max(time) FROM rows GROUP BY names")
+        return {at: (a, b) for names, a, b in rows for _, at, _ in self._plans[names].sensors}
 
-    def readings(self, start: float, end: float) -> Iterator[tuple[float, int, Reading]]:
+    def readings(self, start: float) -> Iterator[tuple[float, int, Reading]]:
         """Each one's time, and its sensor's position."""
-        plans = [self.source.plan(names) for names in self._names]
-        query = "SELECT time, names, cells FROM rows WHERE time BETWEEN ? AND ? ORDER BY time"
-        for time, plan, packed in self._sorted.execute(query, (start, end)):
-            cells = orjson.loads(packed)
-            yield from (
-                (time, at, read(cells[n])) for n, at, read in plans[plan].sensors if cells[n]
-            )
+        query = "SELECT time, names, cells FROM rows WHERE time >= ? ORDER BY time"
+        for time, names, packed in self._sorted.execute(query, (start,)):
+            cells, sensors = orjson.loads(packed), self._plans[names].sensors
+            yield from ((time, at, read(cells[n])) for n, at, read in sensors if cells[n])
 
     def events(self, playback: Playback) -> Iterator[FileEvent]:
         appliers = [self._applier(names, playback) for names in self._names]
-        for time, line, at, cells in self._sorted.execute(
-            "SELECT * FROM rows ORDER BY time, rowid"
-        ):
-            yield FileEvent(time, appliers[at], appliers[at], (line, orjson.loads(cells)))
+        query = "SELECT * FROM rows ORDER BY time, rowid"
+        for time, line, at, cells in self._sorted.execute(query):
+            yield FileEvent(time, appliers[at], (line, orjson.loads(cells)))
 
     def _wanted_rows(self) -> Iterator[tuple[float, int, int, bytes]]:
-        sheet, untimed = self.source.sheet, 0
-        sheet.clock.rewind()
+        sheet = self.source.sheet
         rows = progress(f"sorting {sheet.path.name}", "rows", sheet.rows(), sheet.row_count)
-        for line, written, names, cells in rows:
+        for line, written, names, cells, _ in rows:
             plan = self.source.plan(names)
-            if not plan.sensors and plan.label is None:
-                continue
-            if not is_blank(written):
+            if plan.sensors or plan.label is not None:
                 at = self._names.setdefault(names, len(self._names))
-                yield sheet.clock.read(written, line), line, at, orjson.dumps(cells)
-            else:
-                untimed += 1
-        if untimed:
-            sheet.table.notes[f"rows without a time are skipped: {untimed:,}"] = None
+                yield sheet.clock.read(written, line, at), line, at, orjson.dumps(cells)
 
     def _applier(self, names: SeriesNames, playback: Playback) -> Callable[[float, Any], None]:
         source, sensors = self.source, playback.model.builder.sensors
@@ -96,11 +83,15 @@ class SheetFeed:
                     playback.is_triggered |= not triggers or sensors[at] in triggers
                     if type(reading) is Rejected:
                         source.reject(names[cell], line, reading)
-            if plan.label is not None:
-                label = source.label_of(cells[plan.label], line)
-                if holds_label:
-                    playback.held_label = label
-                elif label is not None:
-                    playback.next_label, playback.is_triggered = label, True
+            label = None if plan.label is None else source.label_of(cells[plan.label], line)
+            if holds_label and plan.label is not None:
+                playback.held_label = label
+            elif label is not None:
+                playback.next_label, playback.is_triggered = label, True
+                other, said = self._labelled.get(time, (names, label))
+                if other != names and said != label and layout.kind == TAGGED:
+                    problem = "each series has its own labels. Choose one's columns with --columns."
+                    raise InputError(f"{source.sheet.path}, line {line}: {problem}")
+                self._labelled = {time: (names, label)}
 
         return apply

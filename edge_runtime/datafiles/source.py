@@ -3,16 +3,16 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from edge_runtime.config.records import Reading, Rejected, Target
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.datafiles.cells import fold, from_text
-from edge_runtime.datafiles.classes import Classes
-from edge_runtime.datafiles.column import Column, settle_decimals
-from edge_runtime.datafiles.numbers import NumberLabels
-from edge_runtime.datafiles.sheet import SeriesNames, Sheet
+from edge_runtime.datafiles.column import settle_decimals
+from edge_runtime.datafiles.labels import Classes, Labels
+from edge_runtime.datafiles.layout import TAGGED, SeriesNames
+from edge_runtime.datafiles.sheet import Sheet
 from edge_runtime.sensing.decoder import text_reader
 
 CellReader = Callable[[str], Reading]
@@ -31,74 +31,50 @@ class Plan:
     label: int | None
 
 
+@dataclass
 class Source:
-    def __init__(
-        self,
-        sheet: Sheet,
-        sensors: Sequence[SensorConfig],
-        series: dict[int, str],
-        label: str | None,
-        classes: Classes | NumberLabels,
-        decimal: str | None,
-    ) -> None:
-        self.sheet = sheet
-        self.label = label
+    sheet: Sheet
+    sensors: Sequence[SensorConfig]
+    series: dict[int, str]  # what each sensor reads, by its position
+    label: str  # the series, or ""
+    classes: Labels
+    decimal: str | None
+
+    def __post_init__(self) -> None:
         self.rejected: dict[str, tuple[int, str]] = {}  # series: how many cells, and the first
-        self._sensors, self._series = sensors, series
-        self._plans: dict[SeriesNames, Plan] = {}
-        numbers = [sheet.columns[name] for at, name in series.items() if self._is_number(at)]
-        numbers += [sheet.columns[label]] if label and isinstance(classes, NumberLabels) else []
-        settle_decimals(sheet.path, sheet.table.separator, sheet.columns.values(), numbers, decimal)
-        self.has_classes = isinstance(classes, Classes)  # one lasts; a number is of its moment
-        self._read_label = self._label_reader(classes)
+        self.plan = cache(self._plan)
+        self.has_classes = isinstance(self.classes, Classes)  # one lasts; a number is of its moment
+        sheet, columns = self.sheet, self.sheet.columns
+        readers = ((name, self.sensors[at]) for at, name in self.series.items())
+        numbers = [name for name, sensor in readers if not (sensor.map or sensor.max_length)]
+        numbers += [self.label] if self.label and not self.has_classes else []
+        settle_decimals(sheet.path, sheet.table.separator, columns, numbers, self.decimal)
+        self._cleaners = {name: columns[name].cleaner() for name in numbers}
+        clean = self._cleaners.get(self.label) or str
+        self._read_label = lru_cache(1024)(lambda cell: self.classes.read(clean(cell)))
 
     def label_of(self, cell: str, line: int) -> Target | None:
         label = self._read_label(cell)
         if isinstance(label, Rejected):
-            self.reject(self.label or "", line, label)
+            self.reject(self.label, line, label)
             return None
         return label
-
-    @cached_property
-    def digest(self) -> str:
-        return file_digest(self.sheet.path)
-
-    def plan(self, names: SeriesNames) -> Plan:
-        if names not in self._plans:
-            cells = {name: index for index, name in enumerate(names)}
-            self._plans[names] = Plan(
-                [(cells[n], at, self._reader(at)) for at, n in self._series.items() if n in cells],
-                cells.get(self.label or ""),
-            )
-        return self._plans[names]
 
     def reject(self, name: str, line: int, why: Rejected) -> None:
         count, first = self.rejected.get(name, (0, f"line {line}: {why.reason}"))
         self.rejected[name] = count + 1, first
 
-    def _label_reader(
-        self, classes: Classes | NumberLabels
-    ) -> Callable[[str], Target | Rejected | None]:
-        column = self.sheet.columns[self.label] if self.label else Column("")
-        if isinstance(classes, Classes):
-            return {spelling: classes.find(spelling) for spelling in column.spellings or ()}.get
-        clean = column.cleaner() or str
-        return lambda cell: classes.read(clean(cell))
-
-    def _is_number(self, at: int) -> bool:
-        return not (self._sensors[at].map or self._sensors[at].max_length)
+    def _plan(self, names: SeriesNames) -> Plan:
+        cells = {name: index for index, name in enumerate(names)}
+        sensors = [(cells[n], at, self._reader(at)) for at, n in self.series.items() if n in cells]
+        # The label in a row of another room is about that room.
+        layout = self.sheet.layout
+        is_foreign = layout.kind == TAGGED and layout.label is not None and not sensors
+        return Plan(sensors, None if is_foreign else cells.get(self.label))
 
     def _reader(self, at: int) -> CellReader:
-        read = text_reader(self._sensors[at])
-        if words := self._sensors[at].map:
-            spelled = {fold(word): word for word in words}
-
-            @lru_cache(256)
-            def read_word(cell: str) -> Reading:
-                return read(spelled.get(fold(from_text(cell.strip())), cell))
-
-            return read_word
-        clean = self.sheet.columns[self._series[at]].cleaner() if self._is_number(at) else None
-        if clean is None:
-            return read
-        return lambda cell: read(clean(cell))
+        read = text_reader(self.sensors[at])
+        if spelled := {fold(word): word for word in self.sensors[at].map}:
+            return lru_cache(256)(lambda c: read(spelled.get(fold(from_text(c.strip())), c) or c))
+        clean = self._cleaners.get(self.series[at])
+        return (lambda cell: read(clean(cell))) if clean else read

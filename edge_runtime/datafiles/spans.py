@@ -4,16 +4,16 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from edge_runtime.config.errors import InputError
-from edge_runtime.config.records import Sample, Target
+from edge_runtime.config.records import Rejected, Sample, Target
 from edge_runtime.core.join import range_weight
-from edge_runtime.datafiles.cells import DATE, loose
-from edge_runtime.datafiles.classes import Classes
+from edge_runtime.datafiles.cells import is_day, loose
 from edge_runtime.datafiles.clock import Clock
-from edge_runtime.datafiles.numbers import NumberLabels
+from edge_runtime.datafiles.labels import Classes, Labels
 from edge_runtime.datafiles.options import FileOptions
 from edge_runtime.datafiles.table import CsvTable
 
@@ -27,87 +27,73 @@ _COLUMNS = (
 
 
 class Span(NamedTuple):
+    """Both ends belong to it. Where two meet, the one that starts later has the moment."""
+
     start: float
     end: float
     label: Target
 
 
-class Spans:
-    """Both ends belong to a span. Where two meet, the one that starts later has the moment."""
+def label_spans(spans: list[Span], samples: Callable[[], Iterable[Sample]]) -> Iterator[Sample]:
+    """The samples, with these labels in place of any other. A first pass counts them."""
 
-    def __init__(self, spans: Iterable[Span] = ()) -> None:
-        self.spans = sorted(spans)
-        self._starts = [span.start for span in self.spans]
+    def find(sample: Sample) -> Span | None:
+        after = bisect_right(spans, sample.snapshot.time, key=attrgetter("start"))
+        return spans[after - 1] if after and sample.snapshot.time <= spans[after - 1].end else None
 
-    def label(self, samples: Callable[[], Iterable[Sample]]) -> Iterator[Sample]:
-        """The samples, with these labels in place of any other. A first pass counts them."""
-        sizes = Counter(self._find(sample.snapshot.time) for sample in samples())
-        for sample in samples():
-            if (at := self._find(sample.snapshot.time)) is not None:
-                label = self.spans[at].label
-                sample = sample._replace(truth=label, label=label, weight=range_weight(sizes[at]))
-            yield sample
-
-    def _find(self, time: float) -> int | None:
-        at = bisect_right(self._starts, time) - 1
-        return at if at >= 0 and time <= self.spans[at].end else None
+    sizes = Counter(map(find, samples()))
+    for sample in samples():
+        if span := find(sample):
+            weight = range_weight(sizes[span])
+            sample = sample._replace(truth=span.label, label=span.label, weight=weight)
+        yield sample
 
 
-def read_spans(path: Path, options: FileOptions, classes: Classes | NumberLabels) -> Spans:
+def read_spans(path: Path, options: FileOptions, classes: Labels) -> list[Span]:
     table = CsvTable(path, [name for names in _COLUMNS for name in names])
-    columns = _find_columns(table)
+    is_bare = not table.has_header and len(table.header) == len(_COLUMNS)
+    columns = [0, 1, 2] if is_bare else [_find_column(table, names) for names in _COLUMNS]
     filled = ((line, cells) for line, cells in table.rows() if any(cells))
     rows = [(n, [cells[at].strip() for at in columns]) for n, cells in islice(filled, MAX_SPANS)]
     if next(filled, None):
         raise InputError(f"{path} has more than {MAX_SPANS:,} rows, the limit. Use a label column.")
-    clock = Clock(path, options.dates, options.zone)
+    clock = Clock(path, options, table.caption(columns[:1]))
     clock.survey(time for _, (start, end, _) in rows for time in (start, end))
     clock.settle()
-    classes.add(Counter(label for _, (_, _, label) in rows), str(path))
+    if isinstance(classes, Classes):
+        classes.add(Counter(label for _, (_, _, label) in rows), str(path))
     found = []
     for line, (start_text, end_text, spelling) in rows:
-        clock.rewind()
-        start, end = clock.read(start_text, line), clock.read(end_text, line)
-        if end + (_DAY - 0.001) * _is_day(end_text) < start:
+        start, written_end = (clock.read(text, line, line) for text in (start_text, end_text))
+        end = written_end + (_DAY - 0.001) * is_day(end_text)
+        if end < start:
             raise InputError(f"{path}, line {line}: `to` is before `from`. Swap or correct them.")
-        if (label := classes.find(spelling)) is not None:
-            found.append((Span(start, end, label), _is_day(end_text), line))
-    return Spans(_without_overlaps(path, sorted(found)))
+        if isinstance(label := classes.read(spelling), Rejected):
+            raise InputError(f"{path}, line {line}: {label.reason}")
+        if label is not None:
+            found.append((Span(start, end, label), written_end, line))
+    return _without_overlaps(path, sorted(found))
 
 
-def _find_columns(table: CsvTable) -> list[int]:
+def _find_column(table: CsvTable, names: tuple[str, ...]) -> int:
     header = [loose(name) for name in table.header]
-    if not table.has_header and len(header) == len(_COLUMNS):
-        return [0, 1, 2]
-    columns = []
-    for names in _COLUMNS:
-        present = [header.index(name) for name in names if name in header]
-        if not present:
-            raise InputError(
-                f"{table.path} has no column {names[0]!r}. Its header must be: from,to,label"
-            )
-        columns.append(present[0])
-    return columns
+    if present := [header.index(name) for name in names if name in header]:
+        return present[0]
+    raise InputError(f"{table.path} has no column {names[0]!r}. Its header must be: from,to,label")
 
 
-def _is_day(text: str) -> bool:
-    return ":" not in text and len(text) <= 10 and bool(DATE.match(text))
-
-
-def _without_overlaps(path: Path, found: list[tuple[Span, bool, int]]) -> list[Span]:
+def _without_overlaps(path: Path, found: list[tuple[Span, float, int]]) -> list[Span]:
     spans: list[Span] = []
-    reach, reach_line = float("-inf"), 0  # the latest end so far, as written
-    for span, to_end_of_day, line in found:
-        end = span.end + (_DAY - 0.001) * to_end_of_day
-        if span.start >= reach:
-            spans.append(span._replace(end=end))
+    reach = float("-inf"), 0  # the latest end so far, as written, and its line
+    for span, written_end, line in found:
+        if span.start >= reach[0]:
+            spans.append(span)
         elif span.label == spans[-1].label:
-            spans[-1] = spans[-1]._replace(end=max(end, spans[-1].end))
+            spans[-1] = spans[-1]._replace(end=max(span.end, spans[-1].end))
         else:
             raise InputError(
-                f"{path}: lines {reach_line} and {line} give {spans[-1].label!r} and "
+                f"{path}: lines {reach[1]} and {line} give {spans[-1].label!r} and "
                 f"{span.label!r} for the same time. Make one end before the other starts."
             )
-        if span.end > reach:
-            reach, reach_line = span.end, line
+        reach = max(reach, (written_end, line))
     return spans

@@ -108,6 +108,7 @@ def test_evaluate_tells_people_its_columns_and_score(tmp_path, capsys):
         ("--predictions no/out.csv", "a folder that exists"),
         ("--timezone Mars/Base", "--timezone"),
         ("--every soon", "--every"),
+        ("--series mod", "--series: there is no column 'mod'"),
         ("absent.csv", "absent.csv: No such file"),
     ],
 )

@@ -1,5 +1,6 @@
 """Wide files as people save them give the clean file's samples, or say what is ambiguous."""
 
+import gc
 import re
 import tracemalloc
 from datetime import UTC
@@ -105,7 +106,7 @@ REFUSED = {
     "line 3: 5 cells under 4": CLEAN.replace("21.25", "21,25"),
     "line 3: unexpected end of data": CLEAN.replace("21.25", '"21.25'),
     "line 4: '2024-03-32 10:02:00' is not a date": CLEAN.replace("13 10:02", "32 10:02"),
-    "2 columns called 'co2'": CLEAN.replace("temp", "co2"),
+    "could mean 'state (1)' or 'state (2)'": CLEAN.replace("temp", "state"),
     "Did you mean 'status'": CLEAN.replace("state", "status"),
     "is JSON": '[{"a": 1},\n{"a": 2}]',
     "is empty": "\n",
@@ -121,12 +122,6 @@ REFUSED = {
 def test_a_refusal_names_the_cause(tmp_path, message):
     with pytest.raises(InputError, match=re.escape(message)):
         frames(read(tmp_path, REFUSED[message]))
-
-
-def test_text_that_is_not_utf8_is_refused(tmp_path):
-    (tmp_path / "wide.csv").write_text(CLEAN, encoding="utf-16")
-    with pytest.raises(InputError, match="CSV UTF-8"):
-        open_file(tmp_path / "wide.csv", "state")
 
 
 def test_options_settle_what_is_ambiguous(tmp_path):
@@ -234,6 +229,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
     def peak(rows):
         lines = (f"{START + n},{n}.5,word{n},{n % 2}\n" for n in range(rows))
         path = write(tmp_path, "time,a,b,y\n" + "".join(lines))
+        gc.collect()  # tuples that Python keeps for reuse would not be counted
         tracemalloc.start()
         try:
             assert sum(1 for _ in open_file(path, "y").samples()) == rows

@@ -236,3 +236,9 @@ def test_recorded_labels_join_their_frames(tmp_path):
     model = model_with(tmp_path, CO2, 'trigger = ["co2"]')
     labels = [label for *_, label in frames(open_file(record(tmp_path, messages), model=model))]
     assert labels == ["empty", None, "occupied", None, "empty", "occupied", None]
+
+
+def test_a_recorded_sensor_that_was_never_read_is_noted(tmp_path):
+    path = record(tmp_path, [(0, "co2", "high"), (20, "co2", "low")])
+    (note,) = open_file(path, model=model_with(tmp_path, CO2)).report()["notes"]
+    assert note.startswith("co2 was never read: 'low' is not a number")

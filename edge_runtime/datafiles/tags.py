@@ -1,0 +1,53 @@
+"""Finds the tags that tell a table's series apart, such as a column that names the room.
+
+Two signs count: a name that is usual for a tag, and rows that cover the same times twice.
+"""
+
+from collections.abc import Sequence
+
+from edge_runtime.datafiles.cells import loose
+from edge_runtime.datafiles.column import Column, categories
+from edge_runtime.datafiles.names import is_id_name, is_tag_name
+
+Timed = Sequence[tuple[float, Sequence[str]]]  # some of a table's rows, each with its time
+_ABOUT = ("unit", "units", "uom", "quality", "status", "flag")  # a value, and not its series
+
+
+def find_tags(rows: Timed, free: dict[int, str], value: int | None, label: int | None) -> list[int]:
+    """`free` are the columns that may be tags, and `value` is the one called so."""
+    named, varying, is_long = set(), [], value is not None
+    for at, name in free.items():
+        column, cells = Column(name), [row[at] for _, row in rows]
+        column.survey(cells)
+        words = categories([column]) if at != value and len(free) > 1 else ()
+        kinds, has_words = len({*cells} - {""}), any(word[0] not in "{[" for word in words)
+        is_id = all(map(str.isdigit, cells)) and (is_id_name(name) or is_tag_name(name))
+        recurs = (has_words or is_id) and kinds <= len(rows) * 2 / 3 + has_words
+        is_sure = is_long and loose(name) != "id"  # which may count the rows
+        if is_tag_name(name) and (is_sure or (recurs and (has_words or is_id_name(name)))):
+            named.add(at)
+        describes = is_long and (at < (value or 0) or len(free) == 2) and loose(name) not in _ABOUT
+        if describes and has_words and kinds > 1:
+            named.add(at)
+        if kinds > 1 and (recurs or at in named):
+            varying.append(at)
+    tags = [at for at in varying if at in named]
+    overlaps = _overlaps(rows, tags)
+    if overlaps > len(rows) / 10 and _overlaps(rows, varying) <= overlaps / 50:
+        tags = varying
+        for at in reversed([at for at in varying if at not in named]):
+            if _overlaps(rows, fewer := [tag for tag in tags if tag != at]) <= overlaps / 50:
+                tags = fewer
+    # Beside a label, "name" and "value" may be just two columns of a wide table.
+    return sorted({*tags, *named}) if tags or (is_long and label is None) else []
+
+
+def _overlaps(rows: Timed, tags: list[int]) -> int:
+    """How many rows, copies aside, fall in a time that their series has covered already."""
+    spans: dict[tuple[str, ...], tuple[float, float]] = {}
+    count = 0
+    for time, cells in dict.fromkeys((time, tuple(cells)) for time, cells in rows):
+        first, last = spans.get(series := tuple(cells[at] for at in tags), (time, time))
+        count += series in spans and first <= time <= last
+        spans[series] = min(first, time), max(last, time)
+    return count
