@@ -24,10 +24,10 @@ from edge_runtime.config.settings import ModelConfig
 from edge_runtime.config.spec import MODELS, PRESETS, TASKS, ModelSpec
 from edge_runtime.config.table import given
 from edge_runtime.datafiles.cells import as_text
+from edge_runtime.datafiles.names import required
 from edge_runtime.datafiles.output import csv_writer, time_cell
 from edge_runtime.datafiles.progress import progress
 from edge_runtime.datafiles.samples import DataFiles
-from edge_runtime.datafiles.selection import required
 from edge_runtime.harness.evaluation import Evaluation, LearningEvaluation, TrainedEvaluation
 from edge_runtime.sensing.wording import printable
 from edge_runtime.store.folder import ModelFolder, StateFolder

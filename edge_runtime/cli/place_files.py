@@ -48,7 +48,8 @@ class OpenedPlaces:
             each | {"file": originals.get(each["file"], each["file"])}
             for each in report["rejected"]
         ]
-        return report | {"files": files, "rejected": rejected}
+        notes = [*(self._files.notes if self._files else ()), *report["notes"]]
+        return report | {"files": files, "rejected": rejected, "notes": notes}
 
     @contextmanager
     def explaining(self, place: ModelConfig) -> Iterator[None]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.datafiles.dump import PLACE_COLUMN
+from edge_runtime.datafiles.names import is_time_name
 from edge_runtime.datafiles.recording import is_recording
 from edge_runtime.datafiles.table import CsvTable
 
@@ -28,6 +29,7 @@ class PlaceFiles:
     ) -> None:
         self.paths: defaultdict[str, list[Path]] = defaultdict(list)
         self.originals: dict[str, str] = {}  # the user's path for each temporary one
+        self.notes: list[str] = []
         self._model, self._only = model, only
         self._listed = {each.place: each for each in model.places}
         self._known = {"": ""} | {name.casefold(): name for name in known}
@@ -65,6 +67,9 @@ class PlaceFiles:
         header, count = table.header[:column] + table.header[column + 1 :], 0
         is_dump = "frame_id" in header  # whose oldest rows may be from before there were places
 
+        times = [at for at, name in enumerate(table.header) if is_time_name(name)]
+        caption = "".join(f"# zone: {line}\n" for line in table.caption(times).splitlines())
+
         def write() -> None:
             for place, rows in held.items():
                 part = folder / f"place {place}" / table.path.name
@@ -72,6 +77,7 @@ class PlaceFiles:
                     part.parent.mkdir(parents=True)
                     self.originals[str(part)] = str(table.path)
                     self.paths[place].append(part)
+                    part.write_text(caption, encoding="utf-8")
                     rows.insert(0, header)
                 with part.open("a", encoding="utf-8", newline="") as file:
                     csv.writer(file, delimiter=table.separator).writerows(rows)
@@ -91,3 +97,4 @@ class PlaceFiles:
                     count = 0
                     write()
         write()
+        self.notes += [f"{table.path.name}: {note}" for note in table.notes]

@@ -6,8 +6,7 @@ from edge_runtime.config.errors import InputError, suggest
 from edge_runtime.config.settings import MAX_INPUTS, ModelConfig, SensorConfig
 from edge_runtime.datafiles.column import MAX_CATEGORIES, Column, categories
 from edge_runtime.datafiles.layout import DUMP, HOME_ASSISTANT, dump_column
-from edge_runtime.datafiles.names import find_name, is_id_name
-from edge_runtime.datafiles.names import required as required
+from edge_runtime.datafiles.names import find_name, is_id_name, required
 from edge_runtime.datafiles.options import FileOptions
 from edge_runtime.datafiles.sheet import Sheet
 

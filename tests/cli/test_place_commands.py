@@ -86,3 +86,13 @@ def test_a_follower_stores_files_for_its_learner_and_makes_no_version(tmp_path):
     assert not StateFolder(tmp_path / "state").model("room").versions.numbers()
     for command in (["rollback"], ["train"], ["import", "model.onnx"]):
         assert "on the learner" in box.run(*command, status=2)
+
+
+def test_a_table_that_is_split_keeps_its_zone_and_its_notes(tmp_path):
+    box = Rooms(tmp_path, model='share = { role = "follower", key_file = "key" }')
+    rows = ["2027-01-01 10:00,hall,500,30,empty", "2027-01-01 10:01,attic,900,400,occupied"]
+    lines = ["Time zone: UTC+05:00", "time,place,co2,light,label", *rows, "End of export", ""]
+    (path := tmp_path / "rooms.csv").write_text("\n".join(lines))
+    assert "End of export" in box.run("train", path)
+    with StateFolder(tmp_path / "state").model("room").labels() as labels:
+        assert [row.frame.time % 86_400 for row in labels.after(0)] == [5 * 3600, 5 * 3600 + 60]
