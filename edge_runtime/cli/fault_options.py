@@ -14,7 +14,14 @@ from edge_runtime.harness.evaluation import Evaluation
 from edge_runtime.harness.faults import Loss, Scenario, read_scenario
 from edge_runtime.harness.faults.reader import KINDS, MAX_FAULTS, parse_fault
 from edge_runtime.harness.faults.steps import Length
-from edge_runtime.harness.report.page import fill_template, percent, points, render
+from edge_runtime.harness.report.page import (
+    fill_template,
+    percent,
+    points,
+    render,
+    verdict_in_words,
+)
+from edge_runtime.harness.report.strikes import ObservedScenario
 from edge_runtime.harness.report.study import Observer, Study
 from edge_runtime.sensing.wording import printable
 
@@ -47,11 +54,16 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
         raise InputError(f"--fault: more than {MAX_FAULTS}. One fault can name many sensors.")
     base = read_scenario(args.scenario, args.seed) if args.scenario else Scenario(seed=args.seed)
     loss = [Loss(rate=args.loss)] if args.loss else []
-    return Scenario([*base.faults, *map(parse_fault, args.fault), *loss], base.seed)
+    faults = [*base.faults, *map(parse_fault, args.fault), *loss]
+    return ObservedScenario(faults, base.seed, args.label_delay)
 
 
-def verdict(args: argparse.Namespace, accuracy: float | None) -> dict[str, Any]:
-    passed = args.min_accuracy is None or (accuracy is not None and accuracy >= args.min_accuracy)
+def verdict(
+    args: argparse.Namespace, accuracy: float | None, never_struck: Sequence[str] = ()
+) -> dict[str, Any]:
+    passed = args.min_accuracy is None or (
+        accuracy is not None and accuracy >= args.min_accuracy and not never_struck
+    )
     return {"min_accuracy": args.min_accuracy, "passed": passed}
 
 
@@ -76,7 +88,8 @@ def run_with_faults(
         _check_target(args.report, args.files)
     sensors = sensors or [SensorConfig(name=name) for name in spec.sensors]
     report = Study(spec, sensors, samples, label_delay, trained).report(scenario, on_prediction)
-    report = {**extra(), **report, **verdict(args, report["accuracy"])}
+    outcome = verdict(args, report["accuracy"], report["scenario"]["never_struck"])
+    report = {**extra(), **report, **outcome}
     if args.report:
         title = title or ", ".join(file.name for file in args.files)
         is_json = args.report.suffix.lower() == ".json"
@@ -111,7 +124,7 @@ def verdict_lines(report: dict[str, Any]) -> list[tuple[str, str]]:
     if report["min_accuracy"] is None:
         return []
     outcome = "passed" if report["passed"] else "FAILED"
-    return [(outcome, f"an accuracy of {percent(report['min_accuracy'])} is required")]
+    return [(outcome, verdict_in_words(report))]
 
 
 def baseline_lines(report: dict[str, Any]) -> list[tuple[str, str]]:
@@ -122,7 +135,13 @@ def baseline_lines(report: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def catch_lines(report: dict[str, Any]) -> list[tuple[str, str]]:
-    lines = []
+    """What became of the scenario."""
+    scenario = report["scenario"]
+    lines = [
+        ("NEVER STRUCK", f"{fault}, so it was not tested") for fault in scenario["never_struck"]
+    ]
+    if scenario["label_delay"]:
+        lines.append(("label delay", f"{scenario['label_delay']:,} rows"))
     for fault in report["wrong_readings"][:MOST_COSTS_PRINTED]:
         text = f"{fault['sensor']}, {fault['kind']}: {fault['caught']} of {fault['spells']} spells"
         if fault["caught"]:
@@ -147,7 +166,7 @@ def _in_words(report: dict[str, Any], file: Path | None) -> str:
         *baseline_lines(report),
     ]
     lines += [
-        ("cost of losing", f"{sensor['sensor']}: {points(sensor['cost'])} points")
+        ("cost of a sudden loss", f"{sensor['sensor']}: {points(sensor['cost'])} points")
         for sensor in report["what_if"]["sensors"][:MOST_COSTS_PRINTED]
     ]
     return aligned(

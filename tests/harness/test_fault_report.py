@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.cli.main import main
+from edge_runtime.harness.report.page import verdict_in_words
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -73,6 +74,8 @@ def test_the_report_finds_the_sensor_that_matters_and_its_outage(table, tmp_path
     page = Page(tmp_path / "report.html")
     assert HOSTILE in page.text
     assert f"{report['accuracy']:.1%}" in page.text
+    assert "labels came 3 rows late" in "".join(page.text)
+    assert report["scenario"]["never_struck"] == []
     assert "svg" in page.tags
     assert "script" not in page.tags
     assert not page.attributes & {"src", "href"}
@@ -92,6 +95,25 @@ def test_labels_that_never_arrive_teach_nobody(tmp_path, capsys):
     _, report = run(capsys, "simulate", "--rows", 60, *late)
     assert report["unanswered"] == 60
     assert report["baselines"]["last_label"]["accuracy"] == 0
+
+
+def test_a_fault_that_never_struck_was_not_survived(tmp_path, capsys):
+    idle = ["offline start=500 rate=1", "wrong_labels start=500 rate=0.1"]
+    faults = [f"--fault={fault}" for fault in (*idle, "late_labels by=2", "noise")]
+    file = tmp_path / "report.html"
+    options = ("--rows", 60, "--min-accuracy", 0, "--report", file)
+    status, report = run(capsys, "simulate", *faults, *options)
+    assert (status, report["scenario"]["never_struck"]) == (1, idle)
+    assert Page(file).text.count("Never struck:") == 2
+
+
+@pytest.mark.parametrize(
+    ("found", "needed", "shown"),
+    [(0.95496, 0.955, "95.496%"), (0.9553, 0.9552, "95.53%"), (0.955, 0.955, "95.5%")],
+)
+def test_a_verdict_has_the_digits_that_decide_it(found, needed, shown):
+    words = verdict_in_words({"accuracy": found, "min_accuracy": needed})
+    assert words == f"the accuracy is {shown}, and at least {100 * needed:g}% is required"
 
 
 def test_a_report_never_overwrites_the_data(table, capsys):

@@ -5,9 +5,9 @@ from statistics import median
 from typing import Any
 
 from edge_runtime.harness.faults import Scenario
-from edge_runtime.harness.faults.reader import describe
 from edge_runtime.harness.faults.steps import Step
 from edge_runtime.harness.faults.virtual import Receiver
+from edge_runtime.harness.report.strikes import describe_scenario
 
 WRONG_VALUES = ("stuck", "spike", "drift", "noise", "sentinel", "jump", "scale")
 
@@ -73,6 +73,6 @@ class Catches:
 
 def describe_run(scenario: Scenario, receiver: Receiver) -> dict[str, Any]:
     return {
-        "scenario": {"seed": scenario.seed, "faults": list(map(describe, scenario.faults))},
+        "scenario": describe_scenario(scenario),
         "rejected_payloads": sum(each.rejected for each in receiver.builder.sensors),
     }

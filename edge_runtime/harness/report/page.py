@@ -1,7 +1,6 @@
 """A report as one HTML file with no script and no link. This does the charts' geometry."""
 
 import math
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,8 +10,8 @@ from edge_runtime.config.durations import format_duration
 from edge_runtime.harness.report.catches import WRONG_VALUES
 
 MOST_LANES = 16  # the timeline shows the struck sensors that matter most
-LONGEST_NAME = 19
-MOST_BARS = 8  # the rest are folded away
+LONGEST_NAME = 17  # that fits beside its lane; longer ones get a line of their own
+MOST_BARS = 8  # the rest are folded away, except in print
 # Fifteen colours cannot be told apart, so the timeline has one for each family of faults.
 FAMILIES = {
     **dict.fromkeys(("loss", "outage", "offline"), "silent"),
@@ -58,7 +57,7 @@ def fill_template(name: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, points=points)
+    environment.filters.update(percent=percent, points=points, verdict=verdict_in_words)
     return environment.get_template(name).render(values)
 
 
@@ -80,6 +79,7 @@ def render(report: dict[str, Any], title: str) -> str:
         time_plot=Plot(150, 12, 820, 200),
         series=series,
         lanes=lanes[:MOST_LANES],
+        names_fit=all(len(lane["sensor"]) <= LONGEST_NAME for lane in lanes[:MOST_LANES]),
         more_lanes=len(lanes[MOST_LANES:]),
         most_bars=MOST_BARS,
         widest_cost=max([0.02, *(sensor["cost"] for sensor in what_if["sensors"])]),
@@ -94,6 +94,22 @@ def percent(share: float | None) -> str:
 def points(difference: float) -> str:
     """A difference of two shares, in percentage points."""
     return f"{round(difference * 100, 1) + 0.0:.1f}"  # adding 0.0 turns -0.0 into 0.0
+
+
+def verdict_in_words(report: dict[str, Any]) -> str:
+    """With as many digits as it takes to tell the accuracy from the one required."""
+    found, needed = report["accuracy"], report["min_accuracy"]
+    if found is None:
+        return f"nothing was scored, and an accuracy of {100 * needed:.10g}% is required"
+
+    def is_clear(digits: int) -> bool:
+        return bool((round(found, digits + 2) >= needed) == (found >= needed))
+
+    digits = next(filter(is_clear, range(1, 12)), 12)
+    words = f"the accuracy is {found:.{digits}%}, and at least {100 * needed:.10g}% is required"
+    if report.get("scenario", {}).get("never_struck"):
+        return f"not every fault was tested. Without those that never struck, {words}"
+    return words
 
 
 def _floor(shares: Sequence[float | None]) -> float:
@@ -114,20 +130,9 @@ def _lanes(slices: list[dict[str, Any]], rows: int, ranking: list[str]) -> list[
                     + f" of {part['rows']} rows",
                 }
             )
-    shared = len(os.path.commonprefix(list(cells)))  # noqa: RUF071 (names, not paths)
     return [
-        {"sensor": sensor, "name": _shorten(sensor, shared), "cells": cells[sensor]}
-        for sensor in ranking or cells
-        if sensor in cells
+        {"sensor": sensor, "cells": cells[sensor]} for sensor in ranking or cells if sensor in cells
     ]
-
-
-def _shorten(name: str, shared: int) -> str:
-    """Cuts the start that all names share first, and then the middle."""
-    if len(name) > LONGEST_NAME and shared > 1:
-        name = "…" + name[min(shared, len(name) - LONGEST_NAME + 1) :]
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
 def _marks(slices: list[dict[str, Any]], rows: int) -> list[tuple[float, str]]:

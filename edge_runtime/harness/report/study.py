@@ -15,11 +15,11 @@ from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.suspects import suspects_of
 from edge_runtime.harness.evaluation import Evaluation, LearningEvaluation
 from edge_runtime.harness.faults import Scenario
-from edge_runtime.harness.faults.reader import describe
 from edge_runtime.harness.faults.steps import Length
 from edge_runtime.harness.faults.virtual import Receiver, steps_of
 from edge_runtime.harness.report.catches import Catches
 from edge_runtime.harness.report.probes import Probes
+from edge_runtime.harness.report.strikes import ObservedScenario, describe_scenario
 from edge_runtime.harness.report.timeline import Timeline
 
 Observer = Callable[[Sample, Prediction], object]
@@ -42,6 +42,7 @@ class Study:
 
     def report(self, scenario: Scenario, observe: Observer | None = None) -> dict[str, Any]:
         """The scores under the faults at the top level, with the rest of the report beside them."""
+        scenario = ObservedScenario(scenario.faults, scenario.seed, self.label_delay)
         scenario.apply((), [sensor.name for sensor in self.sensors])  # a wrong name stops here
         counts = Counter(sample.truth is not None for sample in self.samples())
         if not counts[True]:
@@ -58,7 +59,7 @@ class Study:
             **faulty.scores,
             "model": self.spec.model,
             "preset": self.spec.preset,
-            "scenario": {"seed": scenario.seed, "faults": list(map(describe, scenario.faults))},
+            "scenario": describe_scenario(scenario),
             "without_faults": healthy.scores,
             **faulty.catches.summary(),
             "what_if": probes.summary(),
