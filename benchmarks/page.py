@@ -1,6 +1,6 @@
 """What the status page costs: `python -m benchmarks.page [--sensors N] [--frames N]`.
 
-It stores a day of frames, trains a model on them, and runs the real gateway with its page on.
+It stores a day of frames, labels a third of them, trains a model, and runs the real gateway.
 """
 
 import argparse
@@ -20,23 +20,25 @@ import numpy as np
 import psutil
 
 from edge_runtime.config.load import load_config
-from edge_runtime.config.records import Sample
+from edge_runtime.config.records import Label, Sample
 from edge_runtime.config.settings import Config
+from edge_runtime.core.events import LabelGiven
 from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.core.stored_frame import StoredFrame, pack
 from edge_runtime.gateway.client import connected
 from edge_runtime.harness.broker import embedded_broker, free_port
 from edge_runtime.harness.live.child import running_gateway
-from edge_runtime.learning.training import train
+from edge_runtime.learning.training import PlaceSamples, train
 from edge_runtime.sensing.frames import row_snapshot
 from edge_runtime.store.folder import StateFolder
 from edge_runtime.store.frame_writer import FrameWriter
+from edge_runtime.store.label_writer import LabelWriter
 from edge_runtime.web.views import QUERIES, SPANS
 
 DAY = 86400.0
 IDLE_SECONDS = 20
 LOAD_CLIENTS, STALLED_CLIENTS = 8, 50
-PATHS = ["health", "metrics", "api/status", *(f"api/{query}" for query in QUERIES)]
+PATHS = ["health", "metrics", "api/status", "api/places", *(f"api/{query}" for query in QUERIES)]
 CONFIG = """
 broker.port = {broker}
 page.port = {page}
@@ -55,18 +57,26 @@ def prepare(config: Config, frames: int) -> None:
     rows = random.normal(size=(200, len(model.sensors))).astype(np.float32)
     names = [model.spec.classes[int(row[0] > 0)] for row in rows]
     samples = [Sample(row_snapshot(rows[at], at), name, name) for at, name in enumerate(names)]
-    train(config, model, samples, lambda count: None)
+    train(StateFolder(config.state_dir), model, [PlaceSamples(model, samples)])
     engine, began = ModelEngine(model), time.time() - DAY
     rows[random.random(rows.shape) < 0.2] = np.nan
     packed = [pack(engine.frame(row_snapshot(row, 0)).inputs) for row in rows]
-    log = StateFolder(config.state_dir).model(model.name).frames()
+    folder = StateFolder(config.state_dir).model(model.name)
+    log = folder.frames()
     writer = FrameWriter(log, model.max_disk)
     first_id, layout = log.next_free_id(began), engine.layout
     for at in range(frames):
         uptime, row = at * DAY / frames, at % len(rows)
         frame_id, moment = first_id + at, began + uptime
-        writer.append(StoredFrame(frame_id, moment, layout, packed[row], names[row], uptime=uptime))
+        frame = StoredFrame(frame_id, moment, layout, packed[row], names[row])
+        writer.append(frame._replace(uptime=uptime, step=at))
     writer.close()
+    labels = LabelWriter(folder, model)
+    for hour in range(24):
+        start = began + 3600 * hour
+        label = Label(model.spec.classes[hour % 2], span=(start, start + 1200))
+        labels.commit([LabelGiven(model.name, label, DAY)])
+    labels.close()
 
 
 def prediction_delays(config: Config) -> dict[str, float]:
@@ -94,6 +104,10 @@ def under_load(port: int) -> Iterator[None]:
         while not stop.is_set():
             for url in (f"http://127.0.0.1:{port}/{p}?span={s}" for s in SPANS for p in PATHS):
                 fetch(url).read()
+            zoomed = (
+                f"from={time.time() - DAY / 2}&to={time.time()}"  # never the same, so not reused
+            )
+            fetch(f"http://127.0.0.1:{port}/api/timeline?{zoomed}").read()
 
     with ExitStack() as stack:
         for _ in range(STALLED_CLIENTS):
@@ -108,7 +122,9 @@ def under_load(port: int) -> Iterator[None]:
 
 def measure(config: Config, port: int, gateway: psutil.Process) -> dict[str, object]:
     def cpu() -> float:
-        return float(sum(gateway.cpu_times()[:2]))
+        """To the nanosecond, where psutil counts hundredths of a second."""
+        threads = Path(f"/proc/{gateway.pid}/task").glob("*/schedstat")
+        return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
 
     figures: dict[str, object] = {"cpu_seconds_to_start": cpu()}
     time.sleep(IDLE_SECONDS / 4)  # for the first tidying
@@ -117,10 +133,11 @@ def measure(config: Config, port: int, gateway: psutil.Process) -> dict[str, obj
     figures["idle_cpu_percent"] = 100 * (cpu() - before) / IDLE_SECONDS
     figures["idle_mb"] = gateway.memory_info().rss / 1e6
     for path in PATHS:
-        began = time.perf_counter()
+        before = cpu()
         fetch(f"http://127.0.0.1:{port}/{path}").read()
-        figures[f"{path}_ms"] = 1000 * (time.perf_counter() - began)
         time.sleep(0.1)
+        figures[f"{path}_cpu_ms"] = 1000 * (cpu() - before)
+    figures["mb_after_a_visit"] = gateway.memory_info().rss / 1e6
     figures["prediction_ms"] = prediction_delays(config)
     with under_load(port):
         figures["prediction_ms_under_load"] = prediction_delays(config)

@@ -21,9 +21,10 @@ def health(sensor: Sensor, now: float, lie: str | None = None) -> str:
     if lie:
         return "stuck" if lie == "stuck" else "lying"
     longest = sensor.cadence.longest
-    if longest and not sensor.config.on_change and now - sensor.measured_at > LATE_AFTER * longest:
-        return "late"
-    return "ok"
+    is_late = longest and now - sensor.measured_at > LATE_AFTER * longest
+    if sensor.rejected_last and (is_late or not longest):  # it speaks, so it is not just late
+        return "rejected"
+    return "late" if is_late and not sensor.config.on_change else "ok"
 
 
 def describe_sensor(sensor: Sensor, now: float, lie: str | None = None) -> dict[str, Any]:
@@ -37,5 +38,12 @@ def describe_sensor(sensor: Sensor, now: float, lie: str | None = None) -> dict[
         "max_age": round(sensor.max_age, 2) if sensor.max_age < float("inf") else None,
         "received": sensor.received,
         "rejected": sensor.rejected,
-        "rejection": sensor.rejection,
+        "rejection": _rejection(sensor),
     }
+
+
+def _rejection(sensor: Sensor) -> str | None:
+    """Words from a sensor that has sent numbers are errors, and no `map` would help."""
+    if sensor.rejection and sensor.received:
+        return sensor.rejection.removesuffix("; list words in the sensor's `map`")
+    return sensor.rejection

@@ -1,22 +1,22 @@
-"""What the page knows of the gateway. All that reads files or runs the model is off the loop."""
+"""What the page reads of the gateway. All that reads files or runs the model is off the loop."""
 
 import asyncio
 import math
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from edge_runtime import __version__
-from edge_runtime.config.errors import LabelRefused
 from edge_runtime.gateway.app import Gateway
+from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.store.frame_log import FrameLog
-from edge_runtime.store.label_writer import Joined
 from edge_runtime.store.summary import list_versions
 from edge_runtime.web.insight import influence, least_certain
+from edge_runtime.web.label_list import describe_range, recent_labels
 from edge_runtime.web.metrics import render_metrics
+from edge_runtime.web.place_status import describe_place, describe_places, hears_broker
+from edge_runtime.web.shared_work import REUSE_FOR, SharedWork
 from edge_runtime.web.timeline import timeline
 from edge_runtime.web.window import Window
 
@@ -25,138 +25,98 @@ QUERIES: dict[str, Callable[[Window], object]] = {
     "timeline": timeline,
     "influence": influence,
     "uncertain": least_certain,
+    "labels": recent_labels,
+    "range": describe_range,
     "versions": lambda window: {"versions": list_versions(window.folder.versions)},
 }
-REUSE_FOR = 20  # times what an answer cost, so that asking for it takes at most 5% of a core
-LABEL_WAIT = 10.0
-MAX_WAITING_LABELS = 64
+KEPT_LOGS = 8  # places whose frame files stay indexed
+COUNT_WAIT = 1.0  # seconds; the status does not wait for a slow disk
+MOST_HINTS = 50  # sensors
 
 
-class TooManyWaiting(Exception):
-    pass
+class Question(NamedTuple):
+    """About the last `seconds`, or about the time from `start` to `end`."""
 
-
-@dataclass
-class _Answer:
-    result: asyncio.Future[Any]
-    expires: float = math.inf
+    seconds: float = math.inf
+    start: float | None = None
+    end: float | None = None
+    sensors: tuple[str, ...] = ()
 
 
 class Views:
     def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self._thread = ThreadPoolExecutor(1, "page")
-        self._logs: dict[str, FrameLog] = {}
-        self._answers: dict[tuple[str, ...], _Answer] = {}
-        self._status: dict[str, Any] = {}
-        self._status_expires = -math.inf
-        self._waiting_labels = 0
-        gateway.on_new_models.append(self._follow_models)
+        self.gateway, self.work = gateway, SharedWork()
+        self._logs: dict[LivePlace, FrameLog] = {}
+        self._snapshots: dict[object, tuple[float, dict[str, Any]]] = {}
+        self._counting: dict[str, asyncio.Task[None]] = {}
+        gateway.on_new_models.append(self._logs.clear)
+        gateway.on_new_models.append(self._snapshots.clear)
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._gateway.places)
+    async def status(self, place: LivePlace) -> dict[str, Any]:
+        await self._count_labels(place.config.name)
+        key = place, place.model.labels.changes, place.sensor_model.number
+        return self._snapshot(key, partial(describe_place, self.gateway, place))
 
-    async def status(self, name: str) -> dict[str, Any]:
-        everything, model = await self._whole_status(), self._gateway.places[name].engine
-        classes, latest = model.layout.classes, model.latest and model.latest.prediction
-        prediction = None
-        if latest is not None:
-            odds = [] if latest.output is None else latest.output.tolist()
-            prediction = {
-                "time": latest.frame.time,
-                "label": latest.answer,
-                "probabilities": odds,
-                "range": odds[1:] if model.spec.task == "estimate" else None,
-                "reason": latest.reason,
-                "unfamiliar": latest.is_unfamiliar,
-            }
-        status = dict(everything["models"][model.config.name])
-        status |= status.pop("places", {}).get(model.config.place, {})
-        topics = {sensor.config.name: sensor.config.topic for sensor in model.sensors}
-        return {
-            **status,
-            "gateway": everything["gateway"],
-            "connected": everything["connected"],
-            "software": __version__,
-            "models": self.names,
-            "model": name,
-            "classes": classes,
-            "unit": model.spec.unit,
-            "prediction": prediction,
-            # A list, since JavaScript reorders an object's keys that look like numbers.
-            "sensors": [
-                {"name": sensor, "topic": topics[sensor], **described}
-                for sensor, described in status["sensors"].items()
-            ],
-        }
+    def places(self) -> dict[str, Any]:
+        return self._snapshot("places", partial(describe_places, self.gateway))
 
-    async def health(self) -> str:
-        if not (await self._whole_status())["connected"]:
+    def health(self) -> str:
+        if not hears_broker(self.gateway):
             return "disconnected"
-        return "degraded" if self._gateway.problems.messages() else "ok"
+        return "degraded" if self.gateway.problems.messages() else "ok"
 
     async def metrics(self) -> bytes:
-        job = partial(render_metrics, await self._whole_status())
-        text: bytes = await self._shared(("metrics",), job)
-        return text
-
-    async def query(self, query: str, name: str, span: str) -> object:
-        model = self._gateway.places[name]
-        served = model.engine.answering_model
-        self._logs.setdefault(name, model.folder.frames())
-        window = Window(
-            model.config, model.folder, self._logs[name], served, model.uptime, SPANS[span]
-        )
-        return await self._shared((query, name, span), partial(QUERIES[query], window))
-
-    async def label(self, name: str, payload: bytes) -> Joined:
-        """Returns once it is on disk. After TimeoutError it still waits to be stored."""
-        if self._waiting_labels >= MAX_WAITING_LABELS:
-            raise TooManyWaiting
-        model = self._gateway.places[name]
-        settled: asyncio.Future[Joined | LabelRefused] = asyncio.Future()
-
-        def settle(outcome: Joined | LabelRefused) -> None:
-            self._waiting_labels -= 1
-            for span in SPANS:
-                self._answers.pop(("uncertain", name, span), None)
-            settled.set_result(outcome)
-
-        self._waiting_labels += 1
-        model.take_label(payload, settle)
-        outcome = await asyncio.wait_for(asyncio.shield(settled), LABEL_WAIT)
-        if isinstance(outcome, LabelRefused):
-            raise outcome
-        await self._gateway.count_labels(model.config.name)
-        self._status_expires = -math.inf
-        return outcome
-
-    def _follow_models(self) -> None:
-        self._logs, self._answers, self._status_expires = {}, {}, -math.inf
-
-    async def _whole_status(self) -> dict[str, Any]:
+        await self._count_labels(*self.gateway.models)
         began = time.monotonic()
-        if began > self._status_expires:
-            self._status = await self._gateway.status(exact=False)
-            self._status_expires = began + REUSE_FOR * (time.monotonic() - began)
-        return self._status
+        if began > self._snapshots.get("whole", (-math.inf,))[0]:
+            self._keep("whole", began, await self.gateway.status(exact=False))
+        status = self._snapshots["whole"][1] | {"connected": hears_broker(self.gateway)}
+        return await self.work.shared("metrics", partial(render_metrics, status))
 
-    async def _shared(self, key: tuple[str, ...], job: Callable[[], Any]) -> Any:
-        """The job's result. All who ask for `key` meanwhile, or soon after, share one run."""
+    async def query(self, query: str, place: LivePlace, question: Question) -> object:
+        key = query, place, question, place.model.labels.changes, place.model.versions.number
+        return await self.work.shared(key, partial(QUERIES[query], self.window(place, question)))
+
+    async def hints(self, place: LivePlace) -> dict[str, list[str]]:
+        puzzled = [each for each in place.engine.sensors if each.overheard and not each.received]
+
+        def work_out() -> dict[str, list[str]]:
+            from edge_runtime.web.hints import hints  # most gateways never need its memory
+
+            some = puzzled[:MOST_HINTS]
+            return {each.config.name: hints(each.config, each.overheard) for each in some}
+
+        return await self.work.shared(("hints", place), work_out) if puzzled else {}
+
+    def window(self, place: LivePlace, question: Question) -> Window:
+        self._logs[place] = log = self._logs.pop(place, None) or place.folder.frames()
+        if len(self._logs) > KEPT_LOGS:
+            del self._logs[next(iter(self._logs))]
+        seconds, start, end, sensors = question
+        now = place.config, place.folder, log, place.engine.answering_model, place.uptime
+        return Window(*now, seconds, time.time() if end is None else end, start, sensors)
+
+    async def _count_labels(self, *names: str) -> None:
+        """The gateway itself counts them only to publish, which takes a broker."""
+
+        async def count(name: str) -> None:
+            with suppress(KeyError):  # the model has just left the config
+                await self.gateway.count_labels(name)
+            del self._counting[name]
+
+        for name in set(names) - self._counting.keys():
+            self._counting[name] = asyncio.create_task(count(name))
+        await asyncio.wait([self._counting[name] for name in names], timeout=COUNT_WAIT)
+
+    def _snapshot(self, key: object, describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """It is made on the loop, so it too is reused for a multiple of what it cost."""
+        began = time.monotonic()
+        if began > self._snapshots.get(key, (-math.inf,))[0]:
+            self._keep(key, began, describe())
+        return self._snapshots[key][1]
+
+    def _keep(self, key: object, began: float, snapshot: dict[str, Any]) -> None:
         now = time.monotonic()
-        self._answers = {each: kept for each, kept in self._answers.items() if kept.expires > now}
-        if key not in self._answers:
-
-            def timed() -> tuple[Any, float]:
-                began = time.thread_time()
-                return job(), time.thread_time() - began
-
-            def set_expiry(done: asyncio.Future[Any]) -> None:
-                cost = 0 if done.cancelled() or done.exception() else done.result()[1]
-                answer.expires = time.monotonic() + REUSE_FOR * cost
-
-            answer = _Answer(asyncio.get_running_loop().run_in_executor(self._thread, timed))
-            answer.result.add_done_callback(set_expiry)
-            self._answers[key] = answer
-        return (await asyncio.shield(self._answers[key].result))[0]
+        for expired in [each for each, (until, _) in self._snapshots.items() if until < now]:
+            del self._snapshots[expired]
+        self._snapshots[key] = now + REUSE_FOR * (now - began), snapshot

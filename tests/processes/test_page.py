@@ -1,5 +1,6 @@
 """The page's addresses and guards, over HTTP, on a real gateway."""
 
+import json
 import select
 import socket
 import subprocess
@@ -11,11 +12,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edge_runtime.cli.main import main
 from edge_runtime.web.server import MAX_BODY, MAX_CONNECTIONS
+from edge_runtime.web.views import QUERIES
 from tests.support.office import write_config
 from tests.support.processes import wait_for
 from tests.support.site import ODD_MODEL, ODD_SENSOR, ODD_TOPIC, TOKEN, running_site
 
-PRIVATE = ["/metrics", "/api/status", "/api/timeline", "/api/influence", "/api/uncertain"]
+PRIVATE = ["/metrics", *(f"/api/{name}" for name in ("status", "places", "hints", *QUERIES))]
 
 
 @pytest.fixture
@@ -28,7 +30,8 @@ def test_labels_get_their_real_outcome(site):
     status, answer = site.label({"label": "empty"})
     assert status == 422 and "no frame" in answer["error"]
     first, second, third = (site.office.frame("empty") for _ in range(3))
-    stored = {"stored": True, "changed": 1, "id": third["id"]}
+    stored = {"stored": True, "changed": 1, "id": third["id"], "label": "empty"}
+    stored |= {"from": third["time"], "to": third["time"]}
     assert site.label({"label": "empty"}) == (200, stored)
     assert site.label({"label": "empty"}) == (200, {**stored, "changed": 0})
     span = {"from": first["time"], "to": third["time"], "label": "occupied"}
@@ -43,6 +46,15 @@ def test_labels_get_their_real_outcome(site):
     expected = {first["id"]: "occupied", second["id"]: "empty", third["id"]: "occupied"}
     assert site.gateway.labels("office") == expected
     assert site.json("/api/status")["labels_stored"] == 3
+
+    def withdraw(body):
+        return site.request("/api/withdraw?model=office", body, Content_Type="application/json")
+
+    for bad in ("", "[]", '{"from": 1}', '{"from": 2, "to": 1}', '{"from": null, "to": "noon"}'):
+        assert withdraw(bad).status == 400
+    assert site.request("/api/timeline?from=5").status == 400
+    assert withdraw(json.dumps({**span, "to": second["time"]})).text == '{"withdrawn":2}'
+    assert site.gateway.labels("office") == {third["id"]: "occupied"}
 
 
 def test_other_sites_can_neither_label_nor_read(site):
@@ -72,10 +84,12 @@ def test_a_token_guards_all_data_and_is_never_shown(tmp_path, broker):
             header = {"Authorization": wrong.encode()}
             assert {site.request(path, **header).status for path in PRIVATE} == {401}
             assert site.label({"label": "empty"}, **header)[0] == 401
+        for change in ("withdraw", "accept", "unaccept"):
+            assert site.request(f"/api/{change}?model=office", "{}").status == 401
         assert site.gateway.labels("office") == {}
         assert site.label({"label": "empty"}, **right)[0] == 200
         assert site.json("/health") == {"status": "ok"}
-        answers = [site.request(path, **right) for path in ["/", "/api/versions", *PRIVATE]]
+        answers = [site.request(path, **right) for path in ["/", *PRIVATE]]
         assert {answer.status for answer in answers} == {200}
         assert site.request("/", Authorization=f"Bearer {TOKEN}\x01".encode()).status == 400
     assert "jagen" not in site.gateway.log + "".join(answer.text for answer in answers)

@@ -4,6 +4,7 @@ import http.client
 import json
 from contextlib import contextmanager
 
+from edge_runtime.config.load import load_config
 from edge_runtime.harness.broker import free_port
 from tests.support.office import NO_LEARNER, Office, write_config
 from tests.support.processes import Gateway
@@ -50,9 +51,12 @@ class Site:
 
 
 @contextmanager
-def running_site(folder, broker_port, page="", top=NO_LEARNER):
+def running_site(
+    folder, broker_port, page="", top=NO_LEARNER, models="", prepare=lambda config: None
+):
     port = free_port()
     top = f"{top}\n[page]\nenabled = true\nport = {port}\n{page}"
-    config = write_config(folder, broker_port, top=top, sensors=ODD_CONFIG)
+    config = write_config(folder, broker_port, top=top, sensors=ODD_CONFIG + models)
+    prepare(load_config(config))
     with Gateway(config) as gateway, Office(broker_port, gateway) as office:
         yield Site(port, gateway, office)

@@ -1,6 +1,7 @@
 """The timeline and the model's insights, from a frame log whose content is known."""
 
 import math
+from bisect import bisect
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +9,17 @@ import pytest
 
 from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.load import load_config
-from edge_runtime.config.records import Inputs
-from edge_runtime.core.stored_frame import Labelled, StoredFrame, pack
+from edge_runtime.config.records import Inputs, Label
+from edge_runtime.core.events import LabelGiven
+from edge_runtime.core.stored_frame import StoredFrame, pack
 from edge_runtime.sensing.history import CHANNELS
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.frame_writer import FrameWriter
+from edge_runtime.store.label_writer import LabelWriter
+from edge_runtime.web.contradictions import contradictions
 from edge_runtime.web.insight import influence, least_certain
-from edge_runtime.web.timeline import COLUMNS, NO_ANSWER, timeline
+from edge_runtime.web.label_list import describe_range, recent_labels
+from edge_runtime.web.timeline import timeline
 from edge_runtime.web.window import Window
 from tests.support.office import write_config
 
@@ -44,46 +49,117 @@ def store(window, seconds, served, readings, layout=None):
     history = np.zeros((len(layout.sensors), len(CHANNELS)), "f4")
     for frame_id, second in enumerate(seconds, window.folder.frames().next_free_id(BEGIN)):
         packed = pack(Inputs(np.array(readings(second), "f4"), history))
-        writer.append(StoredFrame(frame_id, BEGIN + second, layout, packed, served, uptime=second))
+        frame = StoredFrame(frame_id, BEGIN + second, layout, packed, served)
+        writer.append(frame._replace(uptime=second, step=second))
     writer.close()
 
 
+def label(window, target, first, last=None):
+    """The frames between two seconds, as one label."""
+    span = BEGIN + first, BEGIN + (last or first)
+    writer = LabelWriter(window.folder, window.config)
+    writer.commit([LabelGiven("office", Label(target, span=span), LENGTH)])
+    writer.close()
+
+
+def between(window, first, last):
+    return replace(window, begin=BEGIN + first, end=BEGIN + last)
+
+
+def at_second(shown, second):
+    """What the timeline has for that moment: the prediction, the label and each sensor."""
+    at = bisect(shown["times"], BEGIN + second) - 1
+    if at < 0 or shown["until"][at] < BEGIN + second:
+        return None
+    values = [sensor["values"][at] for sensor in shown["sensors"]]
+    return shown["predictions"][at], shown["labels"][at], *(x if x == x else None for x in values)
+
+
+def in_seconds(runs):
+    return [(run["label"], run["from"] - BEGIN, run["to"] - BEGIN, run["frames"]) for run in runs]
+
+
 @pytest.mark.parametrize("every", [1.0, None])
-def test_the_timeline_shows_answers_outages_and_time_switched_off(window, every):
+def test_the_timeline_shows_readings_answers_labels_and_time_switched_off(window, every):
     window.config = replace(window.config, every=every)
     store(window, range(900), None, lambda _: [500, 40, 0, 1])
-    store(window, range(900, 3600), "empty", lambda t: [math.nan if t >= 1800 else 500, 40, 0, 1])
+    store(window, range(900, 3600), "empty", lambda t: [math.nan if t >= 1800 else 500, t, 0, 1])
     store(window, range(5400, LENGTH), "occupied", lambda _: [900, 400, 1, 0])
+    label(window, "occupied", 6000, 6600)
+    label(window, "empty", 2003)
     shown = timeline(window)
     assert (shown["start"], shown["end"]) == (BEGIN, BEGIN + LENGTH)
-    held = 0 if every else 45  # a triggered model's last frame stands for some minutes
-    expected = [(0, 90, NO_ANSWER), (90, 270 + held, 0), (540, 180, 1)]
-    assert np.array(shown["predictions"]) == pytest.approx(np.array(expected), abs=1)
-    assert [run[2] for run in shown["predictions"]] == [NO_ANSWER, 0, 1]
-    (outage,) = shown["outages"]
-    assert outage["sensor"] == "co2"
-    assert outage["runs"] == [pytest.approx((180, 180 + held), abs=1)]
-    assert len(list(window.sample(100))) < 120
-    assert timeline(replace(window, seconds=600))["predictions"] == [(0, COLUMNS, 1)]
+    assert len(shown["times"]) < 800
+    assert at_second(shown, 100) == (None, None, 500, 40, 1)
+    assert at_second(shown, 2003)[:3] == ("empty", "empty", None)
+    assert at_second(shown, 4500) is None
+    assert at_second(shown, 6300) == ("occupied", "occupied", 900, 400, 0)
+    minute = timeline(replace(between(window, 1980.5, 2040), sensors=("light",)))
+    assert minute["sensors"][0]["values"] == list(range(1980, 2041))
+    assert [at_second(minute, each)[1] for each in (2002, 2003, 2004)] == [None, "empty", None]
 
 
 def test_frames_of_an_earlier_config_are_matched_by_name(window):
     earlier = FrameLayout(("light", "gone", "co2"), ("occupied", "empty"))
     store(window, range(LENGTH - 100, LENGTH), "occupied", lambda _: [math.nan, 1, 900], earlier)
-    shown = timeline(window)
-    assert shown["predictions"] == [(0, COLUMNS, 1)]
-    assert [outage["sensor"] for outage in shown["outages"]] == ["light", "door"]
+    assert at_second(timeline(window), LENGTH - 50) == ("occupied", None, 900, None, None)
 
 
 def test_nothing_stored_gives_empty_answers(window):
-    assert timeline(window)["predictions"] == []
+    assert timeline(window)["predictions"] == recent_labels(window)["labels"] == []
     assert influence(window)["sensors"] == least_certain(window)["frames"] == []
+    assert describe_range(window)["reason"] == "no_frame"
 
 
-def test_the_sensor_that_the_model_uses_matters_most(window):
-    store(window, range(LENGTH), "empty", lambda _: [500, 40, 0, 1])
-    found = [(each["name"], each["influence"]) for each in influence(window)["sensors"]]
+def test_the_sensor_that_the_model_uses_matters_most_even_when_it_is_dead(window):
+    store(window, range(LENGTH), "empty", lambda t: [500, 40 if t < 20 else math.nan, 0, 1])
+    label(window, "empty", 10)
+    ranked = influence(replace(window, seconds=600))["sensors"]
+    found = [(each["name"], each["influence"]) for each in ranked]
     assert found == [("light", pytest.approx(0.4)), ("co2", 0), ("door", 0)]
+
+
+def test_labels_are_listed_as_given_and_the_odd_ones_pointed_out(window):
+    store(window, range(4000), None, lambda t: [t % 7, t % 11 + 400 * (t // 1000 % 2), 0, 1])
+    label(window, "empty", 100, 600)
+    label(window, "occupied", 1100)
+    assert recent_labels(window)["contradicted"] == []
+    label(window, "occupied", 1500, 1510)
+    label(window, "empty", 2100, 2110)
+    label(window, "occupied", 300)  # wrong, and inside a range
+    label(window, "occupied", 2950, 3200)  # begins too early
+    found = recent_labels(window)
+    assert in_seconds(found["labels"]) == [
+        ("occupied", 2950, 3200, 251),
+        ("occupied", 300, 300, 1),
+        ("empty", 2100, 2110, 11),
+        ("occupied", 1500, 1510, 11),
+        ("occupied", 1100, 1100, 1),
+        ("empty", 301, 600, 300),
+        ("empty", 100, 299, 200),
+    ]
+    early, single = in_seconds(found["contradicted"])
+    assert early[1:3] == pytest.approx((2950, 2999), abs=5)
+    assert (single, found["contradicted"][1]["instead"]) == (("occupied", 300, 300, 1), "empty")
+
+
+def test_a_number_with_a_slipped_decimal_point_is_pointed_out():
+    random = np.random.default_rng(0)
+    readings = random.normal(size=(30, 4)).astype("f4")
+    numbers = (20 + 3 * readings[:, 0] + random.normal(size=30)).tolist()
+    numbers[7] *= 10
+    found = contradictions([Inputs(row, None) for row in readings], numbers, range(30), [1] * 30)
+    assert found == [None] * 7 + [pytest.approx(numbers[7] / 10, abs=3)] + [None] * 22
+
+
+def test_a_range_says_what_it_would_replace_and_what_is_too_old(window):
+    store(window, range(1000), None, lambda _: [500, 40, 0, 1])
+    label(window, "empty", 100, 600)
+    found = describe_range(between(window, 550, 700))
+    assert in_seconds(found["labels"]) == [("empty", 550, 600, 51)]
+    assert (found["frames"], found["partly_too_old"]) == (151, False)
+    found = describe_range(replace(between(window, 550, 700), uptime=86400 + 650))
+    assert (found["frames"], found["from"], found["partly_too_old"]) == (51, BEGIN + 650, True)
 
 
 def test_the_least_certain_frames_are_apart_unlabelled_and_still_labellable(window):
@@ -99,6 +175,5 @@ def test_the_least_certain_frames_are_apart_unlabelled_and_still_labellable(wind
     first = least_certain(window)["frames"][0]
     assert [first["readings"][at]["value"] for at in (0, 2)] == [None, "open"]
     assert moments(replace(window, uptime=86400 + 4000))[0] == pytest.approx(5000, abs=10)
-    with window.folder.labels(write=True) as labels, labels.transaction():
-        labels.add([Labelled(window.frames.get(first["id"]), "empty")])
+    label(window, "empty", first["time"] - BEGIN + 3)  # a neighbour's label answers it too
     assert moments(window)[:2] == pytest.approx([3000, 5000], abs=10)

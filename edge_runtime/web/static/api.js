@@ -19,17 +19,27 @@ export function setToken(value) {
   stored((storage) => (value ? storage.setItem(KEY, value) : storage.removeItem(KEY)));
 }
 
-// Throws an Error, which has a `status` if the gateway answered.
-export async function ask(path, query, body) {
+// Loading the page anew is the one sure way to leave nothing of it behind.
+export function signOut() {
+  setToken(null);
+  location.reload();
+}
+
+// Signing in or out in one tab does so in all.
+addEventListener("storage", (event) => [KEY, null].includes(event.key) && location.reload());
+
+// Throws an Error, which has a `status` and perhaps a `reason` if the gateway answered.
+export async function ask(path, query, body, patience = PATIENCE_MS) {
   const headers = body ? { "Content-Type": "application/json" } : {};
   if (token) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}`;
-  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, {
+  const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const response = await fetch(`api/${path}?${new URLSearchParams(pairs)}`, {
     method: body ? "POST" : "GET",
     headers,
     body: body && JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(patience),
   });
   const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status, reason: answer.reason });
   return answer;
 }

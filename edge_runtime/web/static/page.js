@@ -1,110 +1,134 @@
 // What is asked for, and when. A hidden tab asks for nothing.
 
-import { ask, hasToken, setToken } from "./api.js";
-import { byId, fill, note, setBadge } from "./dom.js";
-import { offerLabels, showUncertain } from "./labelling.js";
-import { showInfluence, showProblems, showStatus, showVersions } from "./panels.js";
-import { showTimeline } from "./timeline.js";
+import { ask, hasToken, setToken, signOut } from "./api.js";
+import { noteAnswer, noteAsked, noteFailure, noteRefusal } from "./connection.js";
+import { byId, fill, link, note } from "./dom.js";
+import { address, changes, known } from "./known.js";
+import { showLabels, showUncertain } from "./label_list.js";
+import { showLearning, showVersions } from "./learning.js";
+import { showNow } from "./now.js";
+import { showOverview } from "./overview.js";
+import { showSensors } from "./sensors.js";
+import { showRangeChoices, showTimeline, timelineQuery } from "./timeline.js";
 
 const STATUS_MS = 2000;
-const main = document.querySelector("main");
-const model = new URLSearchParams(location.search).get("model");
-let status = null;
+const STATUS_PATIENCE_MS = 10000;
+const REST = 20; // times what an answer took, so that a slow gateway is asked less often
+let model = address().get("model");
 let timer = null;
+let edits = 0; // made on this page
+let asked = 0;
 
-// Each is drawn in the element of its name. `every` is in milliseconds.
+const learns = () => known.status.task !== "watch";
+const version = () => known.status.model_version;
+const labelState = () => [known.status.labels_stored, known.status.label_changes];
+
+// Each is asked for every `slow` seconds; after `soon` if its `news` have changed; and at once
+// when its query changes, or this page changes a label. Its errors appear in the element `box`.
 const panels = {
-  timeline: { every: 5000, show: (answer) => showTimeline(answer, status.task === "estimate" ? ["estimated"] : status.classes) },
-  influence: { every: 30000, show: (answer) => showInfluence(answer, status) },
-  uncertain: { every: 30000, show: (answer) => showUncertain(answer, status) },
-  versions: { every: 30000, show: (answer) => showVersions(answer, status.model_version) },
+  influence: { box: "influence", wanted: learns, soon: 10, slow: 120, news: version, show: [showSensors] },
+  timeline: { box: "shown", soon: 4, slow: 30, news: timelineNews, query: timelineQuery, show: [showTimeline] },
+  labels: { box: "labels", wanted: learns, soon: 4, slow: 60, news: labelState, show: [showLabels, showNow, showTimeline] },
+  uncertain: { box: "uncertain", wanted: learns, soon: 4, slow: 30, news: () => [version(), labelState()], show: [showUncertain, showTimeline] },
+  versions: { box: "versions", wanted: learns, soon: 4, slow: 120, news: version, show: [showVersions] },
+  hints: { wanted: () => known.status.sensors.some((sensor) => sensor.overheard), soon: 4, slow: 15, news: () => known.status.sensors.map((sensor) => sensor.overheard), show: [showSensors] },
 };
 
-async function load(name) {
-  const panel = panels[name];
-  const span = byId("span").value;
-  panel.due = Infinity;
+// A timeline that follows the present is drawn anew once it has moved by a pixel or two.
+function timelineNews() {
+  const { start = 0, end = 1 } = known.timeline ?? {};
+  return [labelState(), "span" in timelineQuery() && Math.floor(known.status.time / 2 ** Math.floor(Math.log2((end - start) / 500)))];
+}
+
+async function load(name, panel, query) {
+  Object.assign(panel, { isLoading: true, hasFailed: false });
+  const began = performance.now();
   try {
-    const answer = await ask(name, { model: status.model, span });
-    if (span === byId("span").value) panel.show(answer);
+    known[name] = await ask(name, { model, ...query });
   } catch (error) {
-    if (error.status) fill(name, note(error.message));
+    panel.hasFailed = true;
+    if (error.status && panel.box) fill(panel.box, note(error.message));
   }
-  panel.due = performance.now() + panel.every;
+  Object.assign(panel, { isLoading: false, loadedAt: performance.now(), took: performance.now() - began });
+  if (known.status && !panel.hasFailed) for (const show of panel.show) show();
+  loadWhatIsDue();
 }
 
-function loadWhatIsDue(before) {
-  if (before?.model_version !== status.model_version) {
-    for (const name of before?.model_version ? ["versions"] : Object.keys(panels)) {
-      if (panels[name].due !== Infinity) panels[name].due = 0;
-    }
-  }
-  for (const [name, { due }] of Object.entries(panels)) {
-    // Moments on offer stay put: one must not change just as its button is pressed.
-    const held = name === "uncertain" && document.querySelector(".moment");
-    if (due <= performance.now() && !held) load(name);
+function loadWhatIsDue() {
+  if (document.hidden || !known.status) return;
+  for (const [name, panel] of Object.entries(panels)) {
+    if (panel.isLoading || panel.wanted?.() === false) continue;
+    const query = panel.query?.() ?? {};
+    const [question, news] = [JSON.stringify([query, edits]), JSON.stringify(panel.news())];
+    const wait = news === panel.lastNews && !panel.hasFailed ? panel.slow : Math.min(panel.slow, Math.max(panel.soon, (REST * panel.took) / 1000));
+    if (question === panel.lastQuestion && performance.now() - panel.loadedAt < 1000 * wait) continue;
+    Object.assign(panel, { lastQuestion: question, lastNews: news });
+    load(name, panel, query);
   }
 }
 
-function setUp() {
-  document.title = `${status.model} · edge-runtime`;
-  fill("title", status.models.length > 1 ? "Model" : status.model);
-  byId("model").replaceChildren(...status.models.map((name) => new Option(name, name, false, name === status.model)));
-  byId("model").hidden = status.models.length === 1;
-  byId("sign-in").hidden = true;
+function showView(id, title) {
+  for (const each of ["overview", "place", "sign-in"]) byId(each).hidden = each !== id;
   byId("sign-out").hidden = !hasToken();
-  byId("uncertain").replaceChildren();
-  const watches = status.task === "watch";
-  document.body.dataset.task = status.task;
-  offerLabels(status, watches ? ["normal"] : status.classes);
-  for (const id of ["quality", "influence", "uncertain", "learning"]) byId(id).closest("section").hidden = watches;
-  byId("uncertain").closest("section").hidden = status.task !== "classify";
-  main.hidden = false;
+  byId("all-places").hidden = !(id === "place" && known.status.places > 1);
+  fill("title", title ?? "edge-runtime");
+  document.title = title ? `${title} · edge-runtime` : "edge-runtime";
 }
 
-function askForToken() {
-  fill("sign-in-outcome", hasToken() && "That is not the token.");
-  setToken(null);
-  showProblems([]);
-  status = null;
-  main.hidden = true;
-  byId("sign-in").hidden = false;
+function showPlace(status) {
+  known.status = status;
+  for (const part of document.querySelectorAll("[data-for]")) part.hidden = !part.dataset.for.includes(status.task);
+  showView("place", status.model);
+  for (const show of [showNow, showSensors, showLearning, showRangeChoices, loadWhatIsDue]) show();
+}
+
+function showAnswer(answer) {
+  noteAnswer(answer);
+  if (model !== null) return showPlace(answer);
+  known.places = answer;
+  showView("overview", "All places");
+  showOverview();
+}
+
+function showRefusal(error) {
+  if (error.status === 401) {
+    if (byId("about").hasChildNodes()) return signOut();
+    fill("sign-in-outcome", hasToken() && "That is not the token.");
+    setToken(null);
+    noteRefusal();
+    return showView("sign-in");
+  }
+  delete known.status;
+  showView(null);
+  if (error.status !== 404) return noteRefusal(error.message);
+  noteRefusal(`This gateway has no model or place named “${model}”. It may have been renamed or removed. `, link(".", "See what it has."));
 }
 
 async function refresh() {
-  if (document.hidden || (!byId("sign-in").hidden && !hasToken())) return;
-  try {
-    const before = status;
-    status = await ask("status", model === null ? {} : { model });
-    const shape = (each) => JSON.stringify([each?.model, each?.models, each?.classes]);
-    const isNew = shape(before) !== shape(status);
-    if (isNew) setUp();
-    main.classList.remove("stale");
-    showStatus(status);
-    loadWhatIsDue(isNew ? null : before);
-  } catch (error) {
-    if (error.status === 401) return askForToken();
-    if (error.status === 404 && model !== null) return location.replace(".");
-    main.classList.add("stale");
-    setBadge("connection", "No answer", "bad");
-    showProblems([error.status ? error.message : "The gateway does not answer. What is shown may be out of date."]);
-  }
   clearTimeout(timer);
+  if (document.hidden || (!byId("sign-in").hidden && !hasToken())) return;
+  const own = ++asked;
+  noteAsked();
+  const [outcome] = await Promise.allSettled([ask(model === null ? "places" : "status", model === null ? {} : { model }, null, STATUS_PATIENCE_MS)]);
+  if (own !== asked) return;
   timer = setTimeout(refresh, STATUS_MS);
+  if (outcome.reason) return outcome.reason.status ? showRefusal(outcome.reason) : noteFailure();
+  if (model !== null || outcome.value.places.length !== 1) return showAnswer(outcome.value);
+  model = outcome.value.places[0].title;
+  refresh();
 }
 
-byId("model").onchange = (event) => (location.search = new URLSearchParams({ model: event.target.value }));
-byId("span").onchange = () => ["timeline", "influence", "uncertain"].forEach(load);
-byId("other-moments").onclick = () => load("uncertain");
+changes.addEventListener("view", loadWhatIsDue);
+changes.addEventListener("labels", () => {
+  edits += 1;
+  refresh();
+});
 byId("sign-in").onsubmit = (event) => {
   event.preventDefault();
   setToken(byId("token").value.trim());
   event.target.reset();
   refresh();
 };
-byId("sign-out").onclick = () => {
-  setToken(null);
-  location.reload();
-};
+byId("sign-out").onclick = signOut;
 document.addEventListener("visibilitychange", refresh);
 refresh();

@@ -1,97 +1,139 @@
-// The timeline, and choosing a range on it. The two time fields hold the chosen range.
+// What the timeline shows, and the controls around it.
 
-import { byId, classColour, dot, element, fill, note } from "./dom.js";
-import { count, moment, percent } from "./words.js";
+import { drawChart, readAt } from "./chart.js";
+import { button, byId, colourOf, dot, element, fill } from "./dom.js";
+import { address, announce, byInfluence, known, remember } from "./known.js";
+import { labelChoices, labelRange, removeLabels } from "./labelling.js";
+import { say } from "./messages.js";
+import { choose, chosenRange, isPressed, markRange, timeAt } from "./selection.js";
+import { period } from "./words.js";
 
-const TICKS = 5;
-let shown = null;
-let dragStart = null;
+const SHORTEST = 10; // seconds
+const DEFAULT_SENSORS = 5;
+const MOST_SENSORS = 12;
+const chart = byId("timeline");
+let cursor = null;
 
-export const chosenRange = () => ["from", "to"].map((id) => new Date(byId(id).value).getTime() / 1000);
+// Either a `span` that follows the present, or `from` and `to`.
+function view() {
+  const query = address();
+  const [from, to] = ["from", "to"].map((name) => Number(query.get(name) ?? NaN));
+  if (from >= 0 && to > from) return { from, to };
+  return { span: [...byId("span").options].some(({ value }) => value && value === query.get("span")) ? query.get("span") : "24h" };
+}
 
-export function showTimeline(timeline, classes) {
-  if (dragStart !== null) return;
-  shown = timeline;
-  const { predictions, outages, more_outages: more } = timeline;
-  if (!predictions.length) return fill("timeline", note("There were no predictions in this time."));
-  const answers = [...new Set(predictions.map((run) => run[2]))].sort((a, b) => a - b);
-  const answerShapes = answers.map((answer) =>
-    shape(predictions.filter((run) => run[2] === answer), { fill: classColour(answer) }),
-  );
-  const outageRows = outages.flatMap(({ sensor, share, runs }) => [
-    rowName(sensor, `${percent(share)} out`),
-    strip(`${sensor} had no reading ${percent(share)} of the time`, "", [shape(runs, { class: "outage" })]),
-  ]);
-  const key = (colour, text) => element("span", "", dot(colour), text);
+const inputs = () => known.status.sensors.filter((sensor) => !sensor.gives_labels);
+
+function shownSensors() {
+  const { task, alarms } = known.status;
+  const sensors = inputs();
+  const chosen = address().getAll("sensor").filter((name) => sensors.some((sensor) => sensor.name === name));
+  if (chosen.length) return chosen;
+  const suspects = task === "watch" ? [...known.status.suspects, ...(alarms[0]?.suspects ?? [])] : [];
+  const first = new Set([...suspects, ...byInfluence(sensors).map(({ name }) => name)]);
+  return [...first].slice(0, sensors.length === DEFAULT_SENSORS + 1 ? undefined : DEFAULT_SENSORS).sort();
+}
+
+export const timelineQuery = () => ({ ...view(), sensor: shownSensors() });
+
+function change(values) {
+  remember(values);
+  byId("span").value = view().span ?? "";
+  announce("view");
+}
+
+// It stays within the stored past, unless that is not where it was sent.
+function look(middle, length) {
+  const now = known.status.time;
+  const seconds = Math.max(length, SHORTEST);
+  const to = Math.min(middle + seconds / 2, now);
+  change({ span: [], from: Math.max(0, to - seconds).toFixed(3), to: to.toFixed(3) });
+}
+
+function move(shift, factor) {
+  if (!known.timeline) return;
+  const { from = known.timeline.start, to = known.timeline.end } = view();
+  const chosen = chosenRange();
+  const isAimed = factor < 1 && chosen && chosen.to >= from && chosen.from <= to;
+  const middle = isAimed ? (chosen.from + chosen.to) / 2 : (from + to) / 2 + shift * (to - from);
+  if (factor > 1 && (to - from) * factor > known.status.time - (known.timeline.oldest ?? from)) return change({ span: "all", from: [], to: [] });
+  look(middle, (to - from) * factor);
+}
+
+// Zooms to a range with its surroundings, and chooses it.
+export function showButton(range, sensors) {
+  const show = () => {
+    choose(range);
+    if (sensors?.length) remember({ sensor: sensors.slice(0, MOST_SENSORS) });
+    look((range.from + range.to) / 2, Math.max(3 * (range.to - range.from), 120 * (known.status.every ?? 30)));
+    byId("timeline-card").scrollIntoView();
+  };
+  return button("quiet", show, "Show");
+}
+
+export function showTimeline() {
+  const { timeline, status } = known;
+  if (!timeline || !status || isPressed()) return;
+  const names = timeline.sensors.map(({ name }) => name);
+  drawChart(timeline, (name) => change({ sensor: names.filter((each) => each !== name) }));
+  markRange(timeline);
+  showCursor(cursor);
+  showLegend(timeline, status);
+  const others = inputs().filter(({ name }) => !names.includes(name));
+  fill("add-sensor", new Option("Add a sensor…", ""), ...others.map(({ name }) => new Option(name, name)));
+  byId("add-sensor").hidden = !others.length;
+}
+
+export function showRangeChoices() {
+  fill("label-range", labelChoices((label) => withRange((range) => labelRange(label, range))));
+}
+
+function withRange(action) {
+  const range = chosenRange();
+  if (range) action(range);
+  else say("warn", "First choose a time: drag across the timeline, or fill in From and a later To.");
+}
+
+function showCursor(time) {
+  const { start, end, times } = known.timeline;
+  cursor = time >= start && time <= end ? time : null;
+  readAt(cursor);
+  const whole = period({ from: start, to: end });
+  fill("shown", whole, !times.length && ": no readings are stored from this time.");
+}
+
+function showLegend(timeline, status) {
+  const key = (sign, text) => element("span", "", sign, text);
+  const seen = new Set([...timeline.predictions, ...timeline.labels]);
+  const answers =
+    status.task === "estimate"
+      ? [key(dot("var(--accent)"), "estimate"), key(dot("var(--label)"), "label")]
+      : [...status.classes, null].filter((name) => seen.has(name) && (name || timeline.predictions.includes(null))).map((name) => key(dot(colourOf(name, status)), name ?? "no answer"));
   fill(
-    "timeline",
-    element("div", "chart", rowName("Prediction"), strip("Predictions over time", "tall", answerShapes), ...outageRows, axis()),
-    element(
-      "div",
-      "legend note",
-      ...answers.map((answer) => key(classColour(answer), classes[answer] ?? "no answer")),
-      outages.length ? key("var(--bad)", "sensor had no reading") : element("span", "", "No sensor outage seen."),
-      more && element("span", "", `${count(more, "more sensor")} had fewer outages.`),
-    ),
+    "legend",
+    ...answers,
+    timeline.sensors.some(({ values }) => values.includes(null)) && key(dot("var(--outage)"), "no reading"),
+    known.uncertain?.frames.length && key(element("span", "mark", "1"), " least sure"),
+    known.labels?.contradicted.length && key(element("span", "mark doubt", "!"), " contradicted"),
   );
-  markRange();
 }
 
-function svg(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
+byId("span").value = view().span ?? "";
+byId("span").onchange = (event) => change({ span: event.target.value, from: [], to: [] });
+byId("earlier").onclick = () => move(-0.5, 1);
+byId("later").onclick = () => move(0.5, 1);
+byId("zoom-in").onclick = () => move(0, 1 / 3);
+byId("zoom-out").onclick = () => move(0, 3);
+byId("zoom-to-range").onclick = () => withRange(({ from, to }) => look((from + to) / 2, 1.2 * (to - from)));
+byId("remove-range").onclick = () => withRange(removeLabels);
+byId("clear-range").onclick = () => choose(null);
+byId("add-sensor").onchange = (event) => {
+  change({ sensor: [...shownSensors(), event.target.value].slice(-MOST_SENSORS) });
+  event.target.value = "";
+};
+for (const type of ["pointermove", "pointerdown"]) {
+  chart.addEventListener(type, (event) => event.target.closest(".u-over") && showCursor(timeAt(event)));
 }
-
-function shape(runs, attributes) {
-  return svg("path", { d: runs.map(([first, length]) => `M${first} 0h${length}v1h-${length}z`).join(""), ...attributes });
-}
-
-function strip(description, className, shapes) {
-  const box = { viewBox: `0 0 ${shown.columns} 1`, preserveAspectRatio: "none" };
-  const chosen = svg("rect", { class: "chosen", height: 1, width: 0 });
-  return svg("svg", { ...box, class: className, role: "img", "aria-label": description }, ...shapes, chosen);
-}
-
-function rowName(name, detail) {
-  return element("div", "name", element("span", "", name), element("span", "note", detail));
-}
-
-function axis() {
-  const seconds = shown.end - shown.start;
-  const times = Array.from({ length: TICKS }, (_, at) => shown.start + (seconds * at) / (TICKS - 1));
-  return element("div", "axis note", ...times.map((time) => element("span", "", moment(time, seconds < 900))));
-}
-
-function markRange() {
-  if (!shown) return;
-  const [from, to] = chosenRange().map((time) => ((time - shown.start) / (shown.end - shown.start)) * shown.columns);
-  for (const mark of document.querySelectorAll(".chosen")) {
-    mark.setAttribute("x", from || 0);
-    mark.setAttribute("width", to > from ? to - from : 0);
-  }
-}
-
-function timeAt(event) {
-  const box = document.querySelector(".chart svg").getBoundingClientRect();
-  const share = Math.min(1, Math.max(0, (event.clientX - box.left) / box.width));
-  return shown.start + share * (shown.end - shown.start);
-}
-
-function setField(id, time) {
-  const offset = new Date(time * 1000).getTimezoneOffset() * 60;
-  byId(id).value = new Date((time - offset) * 1000).toISOString().slice(0, 19);
-}
-
-byId("timeline").addEventListener("pointerdown", (event) => {
-  if (event.button === 0 && event.target.closest("svg")) dragStart = timeAt(event);
-});
-addEventListener("pointermove", (event) => {
-  if (dragStart === null) return;
-  setField("from", Math.min(dragStart, timeAt(event)));
-  setField("to", Math.ceil(Math.max(dragStart, timeAt(event))));
-  markRange();
-});
-for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => (dragStart = null));
-byId("range").addEventListener("input", markRange);
+chart.addEventListener("pointerleave", (event) => known.timeline && event.pointerType === "mouse" && showCursor(null));
+addEventListener("resize", showTimeline);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showTimeline);

@@ -1,7 +1,11 @@
-// Numbers, times and states, as people say them.
+// Numbers and times, as people say them.
 
-export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const HOUR = 3600;
+
+export const count = (number, noun) => `${number.toLocaleString()}\u00a0${noun}${number === 1 ? "" : "s"}`;
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replace(/[^.?]$/, "$&.");
+export const listed = (names, type = "conjunction") =>
+  new Intl.ListFormat("en", { type }).format(names.length > 6 ? [...names.slice(0, 5), `${names.length - 5} more`] : names);
 
 // Only all is 100%, and only none is 0%.
 export function percent(share) {
@@ -10,60 +14,41 @@ export function percent(share) {
 }
 
 export function duration(seconds) {
-  if (seconds < 1) return "<1 s";
-  if (seconds < 120) return `${Math.round(seconds)} s`;
-  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
+  if (seconds < 1) return "<1\u00a0s";
+  if (seconds < 120) return `${Math.round(seconds)}\u00a0s`;
+  if (seconds < 2 * HOUR) return `${Math.round(seconds / 60)}\u00a0min`;
+  return seconds < 48 * HOUR ? `${reading(seconds / HOUR, 2)}\u00a0h` : `${reading(seconds / (24 * HOUR), 2)}\u00a0days`;
 }
 
-export function moment(time, withSeconds = true) {
-  const date = new Date(time * 1000);
-  const day = date.toDateString() === new Date().toDateString() ? {} : { month: "short", day: "numeric" };
-  const second = withSeconds ? "2-digit" : undefined;
-  return date.toLocaleString([], { ...day, hour: "numeric", minute: "2-digit", second });
+export const dateOf = (time) => new Date(time * 1000);
+const dayOf = (time) => dateOf(time).toDateString();
+export const zoneOffset = (time) => dateOf(time).getTimezoneOffset() * 60;
+
+// The day is left out if it is that of `beside`. The zone is named around a change of the clocks.
+export function moment(time, beside = Date.now() / 1000) {
+  const day = dayOf(time) === dayOf(beside) ? {} : { weekday: "short", month: "short", day: "numeric" };
+  const timeZoneName = zoneOffset(time - 2 * HOUR) === zoneOffset(time + 2 * HOUR) ? undefined : "short";
+  return dateOf(time).toLocaleString([], { ...day, hour: "numeric", minute: "2-digit", second: "2-digit", timeZoneName }).replace(/(?<=:\d\d) /, "\u00a0");
 }
 
-export function reading(value) {
-  if (value === null) return "–";
-  if (Array.isArray(value)) return value.slice(0, 6).map(reading).join("; ") + (value.length > 6 ? " …" : "");
+export const period = ({ from, to }) => (Math.floor(from) === Math.floor(to) ? moment(from) : `${moment(from)} to ${moment(to, from)}`);
+
+export function reading(value, digits = 4) {
+  if (value === null || value === undefined) return "–";
+  if (Array.isArray(value)) return value.slice(0, 6).map((each) => reading(each)).join("; ") + (value.length > 6 ? " …" : "");
   if (typeof value !== "number") return value;
-  const digits = Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 1 };
-  return value.toLocaleString([], digits);
+  const whole = Math.floor(Math.log10(Math.abs(value) || 1)) + 1;
+  if (whole > 15 || whole < -6) return value.toExponential(digits - 1);
+  return value.toLocaleString([], { maximumSignificantDigits: Math.max(digits, whole) });
 }
 
-// Each is a word, a tone and what it means.
-export const HEALTH = {
-  ok: ["OK", "good", "Its readings reach the model."],
-  late: ["Late", "warn", "Quiet for longer than usual. Its last reading is still used."],
-  stuck: ["Stuck?", "warn", "It keeps sending the same value."],
-  lying: ["Lying?", "bad", "Its readings do not fit the other sensors'."],
-  stale: ["Silent", "bad", "Its last reading is too old to use."],
-  unconfirmed: ["Unconfirmed", "warn", "It may have changed while we could not hear it. Have the device retain its state."],
-  offline: ["Offline", "bad", "The device has gone offline."],
-  missing: ["No value", "bad", "The device says that it has no reading."],
-  rejected: ["Unreadable", "bad", "Its last message could not be read."],
-  waiting: ["Not heard yet", "warn", "Nothing has arrived since the gateway started."],
-  retained: ["Not heard yet", "warn", "There is only an old message, of unknown age."],
-};
-
-const HOW = { stuck: "Stuck", unit: "In another unit?", high: "Too high", low: "Too low", erratic: "Erratic" };
-
-export function doubt({ suspect, estimate }) {
-  const range = estimate && `${suspect ? "Expected" : "Estimated at"} ${reading(estimate.low)} to ${reading(estimate.high)}.`;
-  return [suspect && `${HOW[suspect]}.`, range].filter(Boolean).join(" ");
+// With enough digits to tell its ends apart.
+export function between({ low, high }) {
+  const digits = [4, 5, 6].find((each) => reading(low, each) !== reading(high, each)) ?? 7;
+  return `${reading(low, digits)} to ${reading(high, digits)}`;
 }
 
-export const VERDICTS = {
-  good: ["Good", "good"],
-  unknown: ["Too early to say", ""],
-  drift: ["Getting worse", "bad"],
-  "no better than baseline": ["No better than a simple rule", "warn"],
-};
+// A label or an answer.
+export const target = (value, { unit }, digits) => (typeof value === "number" ? `${reading(value, digits)}\u00a0${unit ?? ""}`.trim() : value);
 
-export const LEARNER = {
-  idle: "The learner is resting. It starts when a label arrives.",
-  running: "The learner is running.",
-  restarting: "The learner has failed and is restarting. Predictions go on.",
-  disabled: "Learning is switched off on this gateway. Labels are kept for training elsewhere.",
-  "not installed": "The learner is not installed. Labels are kept for training elsewhere.",
-};
+export const HOW = { stuck: "is stuck", unit: "seems to have changed its unit", high: "is too high", low: "is too low", erratic: "moves erratically" };
