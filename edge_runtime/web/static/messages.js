@@ -1,6 +1,6 @@
 // Telling a person what happened, and asking before something is replaced.
 
-import { button, byId, element, fill } from "./dom.js";
+import { button, byId, element, fill, item } from "./dom.js";
 
 const SHOWN_MS = 15000;
 let timer = null;
@@ -8,7 +8,7 @@ let timer = null;
 // There is one message at a time, always in sight. `action` is a button's text and what it does.
 export function say(tone, text, action) {
   const close = Object.assign(button("quiet", () => fill("message"), "✕"), { ariaLabel: "Close" });
-  fill("message", element("span", tone, text), action && button("", action.run, action.name), close);
+  fill("message", element("span", tone, text), action && item(text, button("", action.run, action.name)), close);
   clearTimeout(timer);
   timer = setTimeout(() => fill("message"), SHOWN_MS);
 }
