@@ -118,6 +118,10 @@ def test_metrics_and_health_follow_the_gateway(tmp_path, mosquitto):
         mosquitto.stop()
         wait_for(lambda: site.request("/health").status == 503)
         wait_for(lambda: metrics()["edge_broker_connected",] == 0)
+        assert site.json("/api/status")["labels_stored"] == 1
+        everything = json.dumps({"from": 0, "to": 2e9})
+        site.request("/api/withdraw?model=office", everything, Content_Type="application/json")
+        wait_for(lambda: site.json("/api/status")["labels_stored"] == 0)
 
 
 def test_stalled_and_oversized_clients_stop_nothing(site):

@@ -38,7 +38,10 @@ export function labelChoices(onChoice) {
 // `frame` has an id and a time. Without one, the label is about the present.
 export const labelMoment = (label, frame) =>
   act(["moment", label, frame?.id], "Not saved", frame && moment(frame.time), async () => {
-    report(await send({ label, id: frame?.id }), []);
+    const runs = known.labels?.labels ?? [];
+    const answer = await send({ label, id: frame?.id });
+    const before = runs.find((run) => run.from <= answer.from && answer.to <= run.to && run.label !== answer.label);
+    report(answer, before ? [{ ...answer, label: before.label }] : []);
   });
 
 export const labelRange = (label, range) =>

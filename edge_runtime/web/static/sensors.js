@@ -23,18 +23,17 @@ const DIAGNOSES = {
   offline: () => ["Offline", "bad", "The device, or its bridge, is reported to be offline.", CHECK_DEVICE],
   missing: () => ["No value", "bad", "The device answers, and says that it has no reading.", "Check the probe and its wiring."],
   retained: () => ["Not heard yet", "warn", "There is only an old message, of unknown age.", "Wait for its next report. If it reports changes only, set `on_change = true`."],
-  rejected: (sensor) => [
-    "Unreadable",
-    "bad",
-    `Its last message could not be read: ${sensor.rejection.replace(/; list words.*/, "")}.`,
-    sensor.received ? "It has sent good readings before, so check the device." : "If that is an error, check the device. If it is a normal state, such as open, give the sensor a `map`.",
-  ],
+  rejected: (sensor) => {
+    const [cause, mapAdvice] = sensor.rejection.split("; list words");
+    const first = mapAdvice ? "If that is an error, check the device. If it is a normal state, such as open, give the sensor a `map`." : "Check the device, and the sensor's config.";
+    return ["Unreadable", "bad", `Its last message could not be read: ${cause}.`, sensor.received ? "It has sent good readings before, so check the device." : first];
+  },
   waiting: (sensor) => {
     if (!sensor.overheard) {
-      return ["Not heard yet", "warn", `Nothing has come on \`${sensor.topic}\` since the gateway started.`, "If it should have, run `edge-runtime check`, which lists the nearest topics."];
+      return ["Not heard yet", "warn", `Nothing for it has come on \`${sensor.topic}\` since the gateway started.`, "If it should have, run `edge-runtime check`, which lists the nearest topics."];
     }
     const hints = (known.hints?.[sensor.name] ?? []).map(sentence).join(" ");
-    return ["Not found", "bad", `Messages come on \`${sensor.topic}\`, but none with ${sensor.looks_for}. ${hints}`, "Correct that in the config, and reload the gateway."];
+    return ["Not found", "warn", `Messages come on \`${sensor.topic}\`, but so far none with ${sensor.looks_for}. ${hints}`, "If it should have reported by now, correct the config and reload the gateway."];
   },
 };
 
