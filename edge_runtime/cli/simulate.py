@@ -33,6 +33,7 @@ from edge_runtime.harness.live.player import Player
 from edge_runtime.harness.live.raw import encode_raw, raw_steps, raw_topics
 from edge_runtime.harness.live.tally import AlarmTally, NumberTally, Tally
 from edge_runtime.harness.report.page import percent
+from edge_runtime.harness.report.strikes import describe_scenario
 from edge_runtime.harness.simulated import ROOM_CLASSES, ROOM_SENSORS, simulated_samples
 from edge_runtime.sensing.sensor_model.model import SensorModel
 
@@ -170,7 +171,9 @@ def _publish(
             tally.add(step, answer)
     sent = {"messages": player.messages, "labels": player.labels}
     summary = tally.summary()
-    return {**sent, **summary, **fault_options.verdict(args, summary["accuracy"])}
+    described = describe_scenario(scenario)
+    outcome = fault_options.verdict(args, summary["accuracy"], described["never_struck"])
+    return {**sent, **summary, "scenario": described, **outcome}
 
 
 def _with_nulls(steps: Iterable[Step], names: Sequence[str]) -> Iterator[Step]:
