@@ -73,6 +73,7 @@ class SimulatedFollower:
                 "gateway": self._name,
                 "id": self._name,
                 "nonce": "",
+                "undone": ["", 0],
                 "spec": self._model.spec.to_dict(),
             }
             topic = shared_topic(self._model, "labels")

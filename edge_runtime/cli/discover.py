@@ -94,7 +94,8 @@ def run(args: argparse.Namespace) -> int:
     if unheard := [name for name in args.places if not places or name not in places.names]:
         raise InputError(
             f"--places: heard no readings at {', '.join(unheard)} that the other places have too. "
-            "Write each as it stands in its topics, or listen longer with --seconds."
+            "Write each with every level that tells it apart in its topics, as in floor1/hall, "
+            "or listen longer with --seconds."
         )
     proposal = places.proposal if places else proposal
     left_out = proposal.skipped + Counter(c.left_out for c in proposal.candidates if c.left_out)

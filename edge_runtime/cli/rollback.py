@@ -128,7 +128,9 @@ def _place_of_labels(
         return None
     if asked is not None and asked not in known:
         listed = list(filter(None, known))
-        raise InputError(f"{asked!r} has no labels. {suggest(asked, listed) if listed else ''}")
+        earlier = ' For those from before it had places, give --place "".' * ("" in known)
+        advice = suggest(asked, listed) if listed else ""
+        raise InputError(f"{asked!r} has no labels. {advice}{earlier}")
     if asked is None and len(within) > 1:  # one room's mistake must not cost the others' labels
         raise InputError(
             f"{len(within)} places have labels between those times. Add --place, or --place "

@@ -119,7 +119,7 @@ def _place_lines(place: Fields, title: str, label_topics: dict[str, str]) -> lis
 def _overview_lines(model: Fields) -> list[str]:
     places, lines = model["places"], []
     if elsewhere := [name or "(no place)" for name in model["differing"] if name not in places]:
-        lines.append(f"elsewhere, each of these {DIFFERS}: {', '.join(elsewhere)}")
+        lines.append(f"places that differ, and are not served here: {', '.join(elsewhere)}")
     if places:
         lines.append(f"places: {len(places):,}. `status --place NAME` shows one in full.")
     width = max(map(len, places), default=0)
@@ -179,7 +179,10 @@ def _share_text(share: Fields) -> str:
     if share["answered"] is None:
         return "follows a learner, which has not answered yet"
     answered = f"which answered {format_duration(share['answered'])} ago"
-    return f"follows {share['learner']}, {answered}; {share['labels_unsent'] or 0} labels to send"
+    text = f"follows {share['learner']}, {answered}; {share['labels_unsent'] or 0} labels to send"
+    return (
+        text + ". Until it has caught up, the model before is served." * share["is_holding_version"]
+    )
 
 
 def _quality_lines(quality: dict[str, Any]) -> list[str]:

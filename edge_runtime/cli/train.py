@@ -159,7 +159,7 @@ def _text(result: dict[str, Any]) -> str:
         if key == "fit_error" and value is not None:
             value = f"{value:.4g} on average, on the frames that it was taught. New data is harder."
         if key in ("labelled_frames", "places") and isinstance(value, dict):
-            value = ", ".join(f"{name} {count:,}" for name, count in value.items())
+            value = ", ".join(f"{name or '(none)'} {count:,}" for name, count in value.items())
         if key == "warm_up":
             value = "complete" if value == 1 else f"{value:.0%} done; the gateway does the rest"
         if key not in ("columns", "fit", "reason") and value is not None:

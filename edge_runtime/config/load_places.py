@@ -1,6 +1,7 @@
 """Reading a model's places. Each is read as a model of its own, with its name filled in."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,10 +9,10 @@ from typing import Any
 
 from edge_runtime.config.errors import suggest
 from edge_runtime.config.load_model import load_model
-from edge_runtime.config.names import check_name
+from edge_runtime.config.names import ALLOWED_IN_NAMES, is_place_name
 from edge_runtime.config.settings import DEFAULT_DISK, MAX_PLACE_INPUTS, MAX_PLACES, ModelConfig
 from edge_runtime.config.table import TomlTable
-from edge_runtime.config.topics import SHARED
+from edge_runtime.config.topics import PLACE_LEVELS, SHARED
 
 PLACEHOLDER = "{place}"
 PLACES_ON_DEFAULT_DISK = 200  # a day of frames from a dozen sensors each
@@ -49,9 +50,13 @@ def _names(table: TomlTable, inputs: int) -> tuple[str, ...]:
     names = table.texts("places") or ()
     check_size(table, "places", len(names), len(names) * inputs)
     for name in names:
-        check_name(table, "places", name)
-        if name == SHARED:
-            table.fail("places", f"{name!r} is taken, for sharing between gateways. Rename it.")
+        if name.partition("/")[0] == SHARED:
+            table.fail("places", f"{SHARED!r} is taken, for sharing between gateways. Rename it.")
+        if not is_place_name(name):
+            allowed = f"{ALLOWED_IN_NAMES}, or {PLACE_LEVELS} such names with / between"
+            table.fail(
+                "places", f"{name!r:.80} becomes part of a topic and a folder: use {allowed}."
+            )
     for name, count in Counter(map(str.casefold, names)).most_common(1):
         if count > 1:
             table.fail("places", f"{name!r} is there twice; case does not tell places apart.")
@@ -85,7 +90,11 @@ def _place(model: ModelConfig, shared: TomlTable, own: TomlTable, name: str) -> 
         values.pop("label_from", None)
     values.setdefault("label_topic", f"edge/{model.name}/{name}/label")
     place = load_model(model.name, TomlTable(values, own.file, own.place))
-    for ours, usual in zip(place.sensors, model.sensors, strict=True):
+    pairs = list(zip(place.sensors, model.sensors, strict=True))
+    for ours, usual in pairs:
+        if misspelt := re.search(r"\{\w+\}", ours.topic):
+            fault = f"holds {misspelt[0]}. Only {PLACEHOLDER}, spelt just so, is filled in."
+            shared.fail(f"sensors.{ours.name}.topic", fault)
         if ours.inputs != usual.inputs:
             inputs = ", ".join(usual.inputs)
             own.fail(f"sensors.{ours.name}", f"must give the model's inputs, in order: {inputs}.")
@@ -96,6 +105,7 @@ def _place(model: ModelConfig, shared: TomlTable, own: TomlTable, name: str) -> 
         label_topic=place.label_topic,
         label_from=place.label_from,
         without=frozenset(without) & set(sensors),
+        common=frozenset(ours.name for ours, usual in pairs if ours.sources == usual.sources),
     )
 
 

@@ -109,6 +109,7 @@ class ModelConfig:
     # Of a listed place:
     place: str = ""
     without: frozenset[str] = frozenset()  # the sensors that it does not have
+    common: frozenset[str] = frozenset()  # those that are not its own, such as the weather
     disk_share: float = dataclass_field(default=1.0, compare=False)  # of what all places may use
 
     @classmethod

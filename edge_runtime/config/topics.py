@@ -4,8 +4,9 @@ import re
 
 MAX_TOPIC_BYTES = 65535
 SHARED = "shared"  # the level under which a model's gateways talk to each other
+PLACE_LEVELS = 3  # that a place's name may have
 _OWN_OUTPUT = re.compile(
-    rf"edge/[^/]+/({SHARED}/.+|availability|([^/]+/)?"
+    rf"edge/[^/]+/({SHARED}/.+|availability|([^/]+/){{0,{PLACE_LEVELS}}}"
     r"(prediction|state|event|status|label|accept|alarm|value/.+|home_assistant.*))"
 )
 

@@ -49,6 +49,10 @@ class ModelEngine(RowEngine):
         present = [each for each in self.builder.sensors if each.config.name not in config.without]
         self.sensors = [*present, *([self.device.sensor] if self.device else [])]
         self.triggers = [each for each in present if each.config.name in config.trigger]
+        # The weather alone says nothing of one room.
+        self._own_sensors = [
+            each for each in present if each.config.name not in config.common
+        ] or present
         self.latest: Served | None = None
         self._newest = _Newest(0, -math.inf, False)
         self._uptime_offset = 0.0
@@ -295,11 +299,12 @@ class ModelEngine(RowEngine):
         return self.latest
 
     def _snapshot_has_evidence(self) -> bool:
-        return len(self.builder.missing) < len(self.builder.sensors)
+        missing = set(self.builder.missing)
+        return not missing or any(each.config.name not in missing for each in self._own_sensors)
 
     def _has_evidence(self, now: float) -> bool:
         """With a dead trigger no frame is made, so the other sensors are no evidence either."""
-        if not any(sensor.fresh(now) is not None for sensor in self.builder.sensors):
+        if not any(sensor.fresh(now) is not None for sensor in self._own_sensors):
             return False
         return not self.triggers or any(
             sensor.fresh(now) is not None or now - self._newest.at <= sensor.max_age < math.inf

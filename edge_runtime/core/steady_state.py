@@ -36,7 +36,7 @@ class SteadyState:
 
     def follow(self, label: Target, sensors_answer: Target, inputs: Inputs, now: float) -> bool:
         """Take a label for the present. True for a change that is an event."""
-        before, self.is_unknown = self.tracker.state, False
+        before, self.is_unknown, self._unanswered_since = self.tracker.state, False, None
         self.tracker.follow(label, sensors_answer, inputs, now)
         return before not in (None, label) and self.tracker.has_events
 

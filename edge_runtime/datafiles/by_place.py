@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_runtime.config.errors import InputError, suggest
+from edge_runtime.config.names import folder_name
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.datafiles.dump import PLACE_COLUMN
 from edge_runtime.datafiles.names import is_time_name
@@ -72,7 +73,7 @@ class PlaceFiles:
 
         def write() -> None:
             for place, rows in held.items():
-                part = folder / f"place {place}" / table.path.name
+                part = folder / f"place {folder_name(place)}" / table.path.name
                 if str(part) not in self.originals:
                     part.parent.mkdir(parents=True)
                     self.originals[str(part)] = str(table.path)

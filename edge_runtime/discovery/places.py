@@ -9,9 +9,9 @@ from itertools import combinations_with_replacement
 from typing import TypeVar
 
 from edge_runtime.config.load_places import PLACEHOLDER
-from edge_runtime.config.names import is_name
+from edge_runtime.config.names import is_place_name
 from edge_runtime.config.settings import MAX_PLACE_INPUTS, MAX_PLACES, SensorConfig
-from edge_runtime.config.topics import SHARED
+from edge_runtime.config.topics import PLACE_LEVELS
 from edge_runtime.discovery.label_device import SAME_DEVICE
 from edge_runtime.discovery.proposal import OVER_LIMIT, Candidate, Proposal
 
@@ -62,7 +62,8 @@ def find_places(proposal: Proposal, named: Sequence[str] = ()) -> Places | None:
     most = min(MAX_PLACES, MAX_PLACE_INPUTS // sum(len(each.sensor.inputs) for each in chosen))
     found = {each.sensor.name: shared.get(_address(each.sensor)) for each in chosen}
     without = {n: [s for s, at in found.items() if at and n not in at] for n in names[:most]}
-    without = {name: lacks for name, lacks in without.items() if len(lacks) < len(shared)}
+    own = sum(map(bool, found.values()))
+    without = {name: lacks for name, lacks in without.items() if len(lacks) < own}
     labelled = []
     if device and labelled_at:
         labelled = [name for name in without if name in alike[_address(device, labelled_at)]]
@@ -79,6 +80,7 @@ def _most(by_place: dict[str, Candidate], usable_ids: set[int]) -> bool:
 def _best_names(inputs: Alike, readings: int) -> list[str]:
     """Of the sets of names that fill one address, that which explains most readings."""
     choices = sorted(dict.fromkeys(frozenset(at) for at in inputs.values()), key=len, reverse=True)
+    choices = [each for each in choices if _every_level_varies(each)]
 
     def merit(names: frozenset[str]) -> tuple[float, ...]:
         shared = _common(inputs, names)
@@ -98,6 +100,11 @@ def _best_names(inputs: Alike, readings: int) -> list[str]:
     counts = Counter(name for at in shared.values() for name in at)
     names = [name for name, count in counts.items() if name in best or 2 * count >= len(shared)]
     return sorted({name.casefold(): name for name in names}.values(), key=_in_natural_order)
+
+
+def _every_level_varies(names: frozenset[str]) -> bool:
+    levels = zip(*(name.split("/") for name in names), strict=False)
+    return all(len(set(level)) > 1 for level in levels)
 
 
 def _common(inputs: Alike, names: Sequence[str] | frozenset[str]) -> Alike:
@@ -148,14 +155,32 @@ def _merged(by_place: dict[str, Candidate], taken: set[str]) -> Candidate:
 def _possible_names(sensor: SensorConfig) -> Iterator[str]:
     texts = [*sensor.topic.split("/"), *(v for v in sensor.match.values() if isinstance(v, str))]
     texts += re.split(r"[][./=]", sensor.field or "")[:-1]  # its last part says what is measured
-    return iter(dict.fromkeys(name for text in texts for name in _runs_of_words(text)))
+    names = [
+        *(name for text in texts for name in _runs_of_words(text)),
+        *_runs_of_levels(sensor.topic),
+    ]
+    return iter(sorted(dict.fromkeys(names), key=len, reverse=True))
+
+
+@lru_cache(maxsize=4096)
+def _runs_of_levels(topic: str) -> list[str]:
+    """As in building/floor1/kitchen/co2."""
+    levels = topic.split("/")[: 2 * MOST_WORDS]
+    spans = ((at, at + size) for size in range(2, PLACE_LEVELS + 1) for at in range(len(levels)))
+    return list(
+        filter(_may_be_a_place, ("/".join(levels[a:b]) for a, b in spans if b <= len(levels)))
+    )
 
 
 @lru_cache(maxsize=4096)
 def _runs_of_words(text: str) -> list[str]:
     words = list(re.finditer(r"[^\W_]+", text))[:MOST_WORDS]
     runs = (text[a.start() : b.end()] for a, b in combinations_with_replacement(words, 2))
-    return [run for run in runs if is_name(run) and run != SHARED and not _QUANTITY.fullmatch(run)]
+    return [run for run in runs if _may_be_a_place(run)]
+
+
+def _may_be_a_place(name: str) -> bool:
+    return is_place_name(name) and not any(map(_QUANTITY.fullmatch, name.split("/")))
 
 
 def _address(sensor: SensorConfig, place: str | None = None) -> Address:

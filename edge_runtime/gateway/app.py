@@ -28,6 +28,7 @@ from edge_runtime.gateway.own_topics import INSTANCE
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink, longest_pause
 from edge_runtime.gateway.sharing.roles import Sharing
+from edge_runtime.gateway.stray_labels import label_filters
 from edge_runtime.gateway.systemd import notify
 from edge_runtime.gateway.task_set import Job, TaskSet
 from edge_runtime.store.folder import StateFolder
@@ -129,15 +130,16 @@ class Gateway:
         self.config = config
         self._engine.set_models(place.engine for place in self.places.values())
         self.link.longest_pause = longest_pause(config.places)
-        by_topic: defaultdict[str, list[LivePlace | LiveModel]] = defaultdict(list)
+        by_topic: defaultdict[str, list[LivePlace]] = defaultdict(list)
         for place in self.places.values():
             by_topic[place.config.label_topic].append(place)
         for model in self.models.values():
-            if model.config.listed_places and not model.config.share:  # or it may be another's
-                by_topic.setdefault(model.config.label_topic, [model])
             if every := model.config.every:
                 self._tasks.start(partial(self._tick, every), key=every)
         self._labels.models = by_topic
+        self._labels.wildcards = {
+            each: m for m in self.models.values() for each in label_filters(m)
+        }
         for callback in self.on_new_models:
             callback()
         self.link.subscribe()

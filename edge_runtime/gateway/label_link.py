@@ -28,6 +28,7 @@ from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.round_trips import STALLED_AFTER
 from edge_runtime.gateway.sensor_link import SensorLink
+from edge_runtime.gateway.stray_labels import StrayLabels
 
 READ_AT_ONCE = 500
 RECEIVE_MAXIMUM = 65_535
@@ -55,7 +56,8 @@ class LabelLink(Link):
         had_session: bool,
     ) -> None:
         super().__init__(broker, new_client(broker, client_id, durable=True), problems)
-        self.models: Mapping[str, Sequence[LivePlace | LiveModel]] = {}  # by label topic
+        self.models: Mapping[str, Sequence[LivePlace]] = {}  # by label topic
+        self.wildcards: Mapping[str, LiveModel] = {}  # they also catch a place that is misspelt
         self.sessions_lost = 0
         self.past_backlog = asyncio.Event()
         self._client_id, self._sensors = client_id, sensors
@@ -94,7 +96,8 @@ class LabelLink(Link):
         self._taking = False
 
     def filters(self) -> Sequence[str]:
-        return list(self.models)
+        alone = (each for each in self.models if not self._covering(each))
+        return [*alone, *self.wildcards]
 
     def gets_all(self) -> bool:
         window = RECEIVE_MAXIMUM if self.client.protocol == MQTTv5 else SMALLEST_WINDOW
@@ -162,17 +165,20 @@ class LabelLink(Link):
             self.acknowledge_at_once()
 
     def _take(self, message: MQTTMessage, late: bool) -> None:
+        models: Sequence[LivePlace | StrayLabels]
         try:
-            models = self.models.get(message.topic, ())
+            models = self.models.get(message.topic) or [
+                StrayLabels(each, message.topic) for each in self._covering(message.topic)
+            ]
             if not models and not message.retain:  # a subscription from an earlier config
                 self.client.unsubscribe(message.topic)
         except ValueError:
-            models = ()
+            models = []
         if models and not message.retain:
             self._unheard.discard(message.topic)
             self._note_arrival(message)
         if not message.payload:  # an echo, or one that clears a retained label
-            models = ()
+            models = []
         receipt = _Receipt(message.mid, len(models))
 
         def on_settled(_outcome: object) -> None:
@@ -184,6 +190,11 @@ class LabelLink(Link):
         for model in models:
             done = on_settled if message.qos else None
             model.take_label(bytes(message.payload), done, retained=message.retain, late=late)
+
+    def _covering(self, topic: str) -> list[LiveModel]:
+        levels = topic.split("/")
+        model = self.wildcards.get("/".join([*levels[:2], *"+" * (len(levels) - 3), levels[-1]]))
+        return [model] if model else []
 
     def _acknowledge(self) -> None:
         if not self.connected:

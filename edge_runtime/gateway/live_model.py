@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from contextlib import suppress
 
-from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.events import LabelGiven
 from edge_runtime.core.stored_frame import StoredFrame
-from edge_runtime.gateway.label_queue import Done, LabelQueue
+from edge_runtime.gateway.label_queue import LabelQueue
 from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.gateway.live_versions import LiveVersions
 from edge_runtime.gateway.problems import Problems
@@ -50,13 +49,6 @@ class LiveModel:
     def has_labels_to_learn(self) -> bool:
         learned, stored = (self.labels.summary[f"labels_{key}"] for key in ("learned", "stored"))
         return bool(learned < stored) and self.config.spec.task != "watch"
-
-    def take_label(
-        self, payload: bytes, done: Done | None, *, retained: bool = False, late: bool = False
-    ) -> None:
-        """One that was sent to a model with places, and so to none of them."""
-        fault = f"it names no place. Publish it to {self.config.topic('PLACE/label')}."
-        self.labels.refuse(LabelRefused("no_place", fault), done)
 
     async def serve_newest(self, *, with_sensor_models: bool = False) -> None:
         try:

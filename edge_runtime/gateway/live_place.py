@@ -105,6 +105,8 @@ class LivePlace:
         )
         if self.engine.triggers:
             dead = dead.replace("no sensor", "no trigger sensor")
+        elif self.config.common:
+            dead = dead.replace("no sensor", "no sensor of its own")
         if self.engine.state.lacks_evidence:
             self._problems.report("evidence", f"{dead} `check` shows why.", self.title)
         else:

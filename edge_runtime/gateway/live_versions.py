@@ -7,6 +7,7 @@ from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.served import ServedModel
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.loading import Loaded, graph_key, load_newest
+from edge_runtime.store.versions import SharedAs
 
 
 class LiveVersions:
@@ -14,7 +15,7 @@ class LiveVersions:
         self.number = 0
         self.cursor = 0
         self.origin = "learned"
-        self.shared_as: tuple[str, int] | None = None
+        self.shared_as: SharedAs | None = None
         self.model: ServedModel | None = None
         self.objection: str | None = None
         self.is_outdated = False  # the learner should make a model of today's design in its place

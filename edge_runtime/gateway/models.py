@@ -180,6 +180,8 @@ class RunningModels:
         if place.title not in self.places:
             self._link.stop_listening(place.config.topic("accept"))
             self._link.publish(place.config.topic("state"), UNKNOWN, qos=1, retain=True)
+            if place.config.place:
+                self._link.publish(place.config.topic("status"), b"", retain=True)
 
     def _retire(self, model: LiveModel) -> None:
         self._tasks.cancel(model)

@@ -66,7 +66,9 @@ class Supervisor:
         if model.versions.objection or (retry and not retry[1].done()):
             return
         if self._state == "not installed":
-            advice = "Labels are stored; install the `learn` extra, or `train` elsewhere."
+            advice = (
+                "Labels are stored; install the `learn` extra, or `share` the model with a learner."
+            )
             self._problems.report("learner", f"torch is not installed. {advice}")
         elif self.can_learn:
             self._models[model.name], self._to_wake[model.name] = model, None
@@ -76,6 +78,8 @@ class Supervisor:
     def forget(self, name: str) -> None:
         """The model's config has changed, or it is gone."""
         self._models.pop(name, None)
+        if not self.can_learn:  # it is said again if any labels still wait for torch
+            self._problems.clear("learner")
         self._to_wake.pop(name, None)
         if retry := self._retries.pop(name, None):
             retry[1].cancel()

@@ -166,8 +166,9 @@ def check_fit(own: ModelSpec, spec: ModelSpec) -> None:
         for name in known:
             if name not in wanted:
                 lack = f"The model has the {kind} {name!r}, and the config does not."
-                advice = f'If it has a new name, add renamed = {{ "{name}" = "NEW NAME" }}.'
-                raise InputError(f"{lack} {suggest(name, wanted)} {advice}")
+                renamed = f'renamed = {{ "{name}" = "NEW NAME" }}'
+                advice = f"Add it to the config. Or, if it has another name there, add {renamed}."
+                raise InputError(f"{lack} {advice} {suggest(name, wanted)}")
     if own.architecture != spec.architecture:
         raise InputError(
             f"The model is {own.model} with preset {own.preset}, and the config's differs, in "

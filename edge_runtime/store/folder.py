@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.names import folder_name, place_name
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.store import format1
 from edge_runtime.store.checked_json import read_json, write_json
@@ -110,7 +111,7 @@ class ModelFolder:
 
     def __init__(self, path: Path, names: Names | None = None, place: str = "") -> None:
         self.path, self.place = path, place
-        self.place_path = path / "places" / place if place else path
+        self.place_path = path / "places" / folder_name(place) if place else path
         self.labels_path = path / "labels.db"
         self._runtime_path = self.place_path / "runtime_state.json"
         # Twice, since after a rename every other file depends on it.
@@ -131,7 +132,7 @@ class ModelFolder:
         return [self.at(name) for name in ["", *self.place_names()]]
 
     def place_names(self) -> list[str]:
-        return names_in(self.path / "places")
+        return list(map(place_name, names_in(self.path / "places")))
 
     def save_names(self) -> None:
         """Call this before storing anything under a config."""

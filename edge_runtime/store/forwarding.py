@@ -4,12 +4,13 @@ A label file is its own outbox: its labels, corrections and withdrawals are numb
 learner notes how far it has got in the commit that stores them, so none is lost or taken twice.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from edge_runtime.core.stored_frame import Labelled
 from edge_runtime.store.labels import LabelStore
 
+MOST_UNDONE = 1000  # at once
 OURSELVES = ""  # among the senders: how far this file has been offered to a learner
 
 
@@ -24,11 +25,21 @@ class Changes(NamedTuple):
     withdrawn: list[tuple[int, str, float]]  # `seq`, place and time
 
 
+class Undone(NamedTuple):
+    """Withdrawals in the learner's file `file`, up to a `seq`, for followers to make as well."""
+
+    file: str = ""
+    up_to: int = 0
+    frames: Sequence[tuple[str, float]] = ()  # the place and the time
+    is_all: bool = True
+
+
 class Taken(NamedTuple):
     received: int  # the sender's `seq` up to which all is here
     newest_seq: int  # ours: a version that has learned so far has learned all of that
     labels: int = 0
     withdrawn: int = 0
+    undone: Undone = Undone()
 
 
 def read_changes(labels: LabelStore, gateway: str, after: int, limit: int) -> Changes:
@@ -64,6 +75,23 @@ def take_changes(labels: LabelStore, changes: Changes, version: int) -> Taken:
     stored = labels.write(_news(labels, [r for r in changes.rows if r.seq > received], backlog))
     labels.note_received(changes.sender, changes.up_to, backlog)
     return Taken(changes.up_to, labels.newest_seq(), stored, withdrawn)
+
+
+def read_undone(labels: LabelStore, file: str, after: int) -> Undone:
+    """Those after the last that a follower has heard of, but for frames that have a label again."""
+    after = after if file == labels.id else 0
+    found = labels.withdrawn_after(after, MOST_UNDONE)
+    frames = [(place, time) for _, place, time in found if not labels.around(time, 0, place)]
+    return Undone(labels.id, found[-1][0] if found else after, frames, len(found) < MOST_UNDONE)
+
+
+def take_undone(labels: LabelStore, undone: Undone, received: int) -> int:
+    """Within a transaction. A label that the learner has not yet `received` is newer, and stays."""
+    return sum(
+        labels.withdraw(time, time, place, 0)
+        for place, time in undone.frames
+        if all(row.seq <= received for row in labels.around(time, 0, place))
+    )
 
 
 def _news(labels: LabelStore, rows: list[Labelled], backlog: int) -> Iterator[Labelled]:

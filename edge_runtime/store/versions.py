@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -39,6 +39,14 @@ class Overtaken(Exception):
     """Someone else added a version since this writer last looked."""
 
 
+class SharedAs(NamedTuple):
+    """A version as it is known on the gateway that learned it."""
+
+    learner: str
+    number: int
+    cursor: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Version:
     spec: ModelSpec
@@ -54,13 +62,14 @@ class Version:
     labels_id: str | None = None  # the label file that holds what it learned; None for an import
     inherited: str | None = None  # the file of frames that stand for labels which are not here...
     inherited_at: int = 0  # ...and the `seq` after which they came
-    shared_as: tuple[str, int] | None = None  # the gateway that learned it, and its number there
+    shared_as: SharedAs | None = None
     software: str = __version__
     number: int = 0
     time: float = 0.0
 
     def encode(self) -> bytes:
         about = {name: getattr(self, name) for name in _ABOUT} | {"spec": self.spec.to_dict()}
+        about["shared_as"] = self.shared_as and list(self.shared_as)
         # Most of the trainer's arrays are served as they are. Writing them once spares the SD card.
         shared = [name for name, each in self.state.items() if _same(each, self.weights.get(name))]
         arrays: dict[str, Any] = {
@@ -83,7 +92,7 @@ class Version:
             arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
             about = format1.upgrade_about(orjson.loads(arrays["about"].tobytes()))
             about["spec"] = ModelSpec.from_dict(about["spec"])
-            about["shared_as"] = tuple(about.get("shared_as") or ()) or None
+            about["shared_as"] = SharedAs(*there) if (there := about.get("shared_as")) else None
             shared = {
                 name: arrays[f"weights/{name}"].copy() for name in set(about.pop("shared", ()))
             }
@@ -184,7 +193,7 @@ class Versions:
             if after is not None and number != after + 1:
                 raise Overtaken
             if version.shared_as:  # the same number on every gateway, where that can be
-                number = max(number, version.shared_as[1])
+                number = max(number, version.shared_as.number)
             if inherited is not None:
                 content = inherited.translated(self._names.to_keys).encode()
                 name = f"{_INHERITED}{hashlib.sha256(content).hexdigest()[:16]}{_SUFFIX}"

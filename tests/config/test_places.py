@@ -37,7 +37,8 @@ def test_a_place_has_the_models_settings_but_for_its_own(tmp_path):
     ("settings", "words"),
     [
         ({"places": ["a", "A"]}, "twice"),
-        ({"places": ["a/b"]}, "part of a topic"),
+        ({"places": ["a/../b"]}, "part of a topic"),
+        ({"rest": 'pir.topic = "{Place}/pir"'}, "spelt just so"),
         ({"places": [".."]}, "part of a topic"),
         ({"places": ["shared"]}, "is taken"),
         ({"places": []}, "is empty"),

@@ -47,6 +47,14 @@ def test_each_room_reads_its_own_devices(tmp_path, devices):
     assert not any("kitchen" in sensor.name or "link" in sensor.name for sensor in model.sensors)
 
 
+def test_floors_become_a_level_of_the_name(tmp_path):
+    rooms = [f"floor{floor}/{room}" for floor in (1, 2) for room in ("kitchen", f"r{floor}01")]
+    messages = [(f"site/{room}/{quantity}", "40") for room in rooms for quantity in ("co2", "lux")]
+    model = written(tmp_path, find_places(proposal_of(messages)))
+    assert [each.place for each in model.places] == rooms
+    assert [each.topic for each in model.places[2].sensors] == [t for t, _ in messages[4:6]]
+
+
 def test_rooms_on_one_topic_are_told_apart_by_match(tmp_path):
     messages = [("sensors", {"device_id": room, **AIR}) for room in ROOMS]
     model = written(tmp_path, find_places(proposal_of(messages)))
@@ -80,4 +88,4 @@ def test_one_place_with_several_of_a_kind_stays_one_place():
     assert find_places(proposal_of([(f"oven/probe{at}", "180") for at in range(8)])) is None
     two = proposal_of([(f"zigbee2mqtt/{name}", AIR) for name in ("desk", "sofa")])
     assert find_places(two) is None
-    assert find_places(two, ["desk", "sofa"]).names == ["desk", "sofa"]
+    assert find_places(two, ["desk", "sofa", "sofer"]).names == ["desk", "sofa"]

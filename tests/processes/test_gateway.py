@@ -113,7 +113,7 @@ def test_timers_masks_bad_payloads_and_several_models(tmp_path, broker):
         }
         assert health == {
             "co2": "missing",
-            "light": "ok",
+            "light": "rejected",
             "probe": "stale",
             "old": "retained",
             "door": "offline",

@@ -1,5 +1,6 @@
 """The broker, the disk and the clock fail, and the gateway goes on."""
 
+import itertools
 import json
 import resource
 import shutil
@@ -190,14 +191,16 @@ def test_junk_topics_leave_memory_and_log_bounded_and_output_is_not_input(tmp_pa
         assert status["sensors"]["anything"]["received"] == 0
         process = psutil.Process(gateway.process.pid)
         memory = process.memory_info().rss
-        publish_raw(mosquitto.port, ((b"junk/%d" % n, b"{junk") for n in range(100_000)))
+        numbers = itertools.count()
+        while gateway.status("office")["sensors"]["anything"]["rejected"] < 30_000:
+            junk = (b"junk/%d" % number for number in itertools.islice(numbers, 10_000))
+            publish_raw(mosquitto.port, ((topic, b"{junk") for topic in junk))
 
         def is_served_again():
             office.send_readings("empty")  # the broker may still be dropping what it cannot queue
             return office.next_prediction()["missing"] == ["anything"]
 
         gateway.wait_for(is_served_again)
-        assert gateway.status("office")["sensors"]["anything"]["rejected"] > 10_000
         assert process.memory_info().rss - memory < 5_000_000
         assert len(gateway.log.splitlines()) < 10
 

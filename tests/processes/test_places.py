@@ -1,6 +1,7 @@
 """Many places from one model, on one gateway and on three."""
 
 import json
+import shutil
 import signal
 from contextlib import ExitStack
 
@@ -38,9 +39,10 @@ place.r19.without = ["co2"]"""
         assert building.frames({"r19": "empty"})["r19"]["missing"] == []
 
         building.publish("edge/room/label", "empty")
+        building.publish("edge/room/R5/label", "empty")
         building.publish("edge/room/r2/label", {"id": last["r0"]["id"], "label": "empty"})
         status = wait_for_status(gateway, lambda status: len(status["labels_refused"]) == 2)
-        assert "no_place" in status["labels_refused"] and status["labels_stored"] == 40
+        assert status["labels_refused"]["no_place"] == 2 and status["labels_stored"] == 40
 
         def button():
             named = {
@@ -124,7 +126,7 @@ def test_three_gateways_share_a_model_through_kills_of_each_and_of_the_broker(tm
 
         genuine = building.messages[VERSION][-1]
         fields, body = verify(KEY, VERSION, genuine)
-        newer = fields | {"version": [fields["version"][0], first + 1]}
+        newer = fields | {"version": [fields["version"][0], first + 1, len(sent)]}
         flipped = bytearray(sign(KEY, VERSION, newer, body))
         flipped[-1000] ^= 1
         learner.process.send_signal(signal.SIGSTOP)  # or it would at once put its own back
@@ -148,3 +150,15 @@ def test_three_gateways_share_a_model_through_kills_of_each_and_of_the_broker(tm
         numbers = [each.shared_as[1] for each in versions]
         assert numbers == sorted(set(numbers), reverse=True)
         assert set(learner.status("room")["share"]["followers"]) == {"b", "c"}
+
+        assert main(["rollback", str(learner.config), *withdraw[:-1], "c0"]) == 0
+        wait_for(lambda: "c0" not in dict(list(stored_labels(followers[1].folder("room")))))
+        sent = {key: target for key, target in sent.items() if key[0] != "c0"}
+        settled()
+        sent = {key: target for key, target in sent.items() if key[0] not in rooms["a"]}
+        learner.stop()
+        shutil.rmtree(learner.config.parent / "state")  # its own labels go with its disk
+        learner.start()
+        wait_for(lambda: stored_labels(learner.folder("room")) == sent)
+        wait_for_status(followers[0], lambda own: own["share"]["is_holding_version"])
+        assert building.accuracy(rooms["b"][3:], rounds=1) >= 0.9

@@ -22,10 +22,10 @@ from edge_runtime.gateway.sharing.link import ShareLink
 from edge_runtime.gateway.sharing.messages import encode_changes, shared_topic, sign, verify
 from edge_runtime.store.exchange import read_shared_version
 from edge_runtime.store.folder import VERSIONS_SHARE
-from edge_runtime.store.forwarding import Changes, read_changes
+from edge_runtime.store.forwarding import Changes, Undone, read_changes, take_undone
 from edge_runtime.store.label_writer import ROW_BYTES
 from edge_runtime.store.labels import LabelStore
-from edge_runtime.store.versions import Version
+from edge_runtime.store.versions import SharedAs
 
 BATCH_BYTES = 100_000  # AWS IoT takes 128 KB
 FIRST_WAIT, LONGEST_WAIT = 2.0, 30.0  # seconds, for a receipt
@@ -33,6 +33,9 @@ ASK_EVERY = 60.0  # even with nothing to send, so that each side knows of the ot
 AFTER_REFUSAL = 10.0
 PATIENCE = 10.0  # seconds without an answer, before that is a problem
 KEPT_RECEIPTS = 200
+# A new learner starts from nothing. Its versions wait until it has had this share of the labels
+# that the served one had, or for so many seconds, in which each follower that is up sends its own.
+CAUGHT_UP, LONGEST_HOLD = 0.9, 900.0
 
 
 def batch_size(config: ModelConfig) -> int:
@@ -56,6 +59,8 @@ class Follower:
         self._receipt: dict[str, Any] = {}  # the last one
         self._answered_at, self._started = -math.inf, time.monotonic()
         self._unsent: int | None = None
+        self._undone = Undone()  # the learner's last withdrawals that were made here too
+        self._held_since: float | None = None
         self._stored_as: dict[int, int] = {}  # from a `seq` of ours to the learner's
         self._offer: tuple[dict[str, Any], bytes] | None = None
         self._learner_cursor = 0
@@ -67,6 +72,7 @@ class Follower:
             "learner": self._receipt.get("gateway"),
             "answered": round(age, 1) if self._receipt else None,
             "labels_unsent": self._unsent,
+            "is_holding_version": self._held_since is not None,
         }
 
     def wake(self) -> None:
@@ -93,9 +99,23 @@ class Follower:
             if is_in_touch and self._receipt["refusal"]:
                 is_in_touch = False
                 await asyncio.sleep(AFTER_REFUSAL)
+            elif is_in_touch and await self._undo_more():
+                continue
             elif is_in_touch and changes and self._received == changes.last == changes.up_to:
                 self._unsent = 0
                 await _wait(self._due, ASK_EVERY)
+
+    async def _undo_more(self) -> bool:
+        """What was withdrawn at the learner goes here too, or a new learner would be taught it."""
+        undone, count = Undone(*self._receipt["undone"]), 0
+        if undone.frames:
+            take = partial(take_undone, undone=undone, received=self._received)
+            if (taken := await self._model.labels.change(take)) is None:
+                return False
+            if count := taken:
+                await self._model.unlearn()
+        self._undone = undone
+        return bool(count) or not undone.is_all
 
     def _read(self, labels: LabelStore, with_rows: bool) -> Changes:
         """Until the learner answers, it is only asked how far it has got."""
@@ -110,7 +130,7 @@ class Follower:
         config, self._nonce = self._model.config, secrets.token_hex(8)
         fields, body = encode_changes(changes)
         fields |= {"gateway": self._name, "id": self._id, "nonce": self._nonce}
-        fields |= {"spec": config.spec.to_dict()}
+        fields |= {"spec": config.spec.to_dict(), "undone": self._undone[:2]}
         topic = shared_topic(config, "labels")
         self._answered.clear()
         self._link.publish(topic, sign(self._key, topic, fields, body))
@@ -155,45 +175,53 @@ class Follower:
         except ValueError as error:
             return self._refuse(error)
         self._offered.set()
+        self._due.set()  # labels may have been withdrawn there, or a new learner may lack ours
         if not retained and self._nonce and time.monotonic() > self._answered_at + PATIENCE:
             self._answered.set()  # the learner is back, so the wait for a receipt may end
 
     async def _take_versions(self) -> None:
         while True:
-            await self._offered.wait()
+            await self._offered.wait()  # each receipt sets it too
             self._offered.clear()
-            if (offer := self._offer) is None or not self._is_current(tuple(offer[0]["version"])):
-                continue
-            self._offer, model = None, self._model
+            offer, model = self._offer, self._model
             try:
-                if model.versions.shared_as != tuple(offer[0]["version"]):
-                    await asyncio.to_thread(self._store, *offer)
+                if offer is None or not self._is_due(
+                    offered := SharedAs(*offer[0]["version"]), offer[0]["origin"]
+                ):
+                    continue
+                self._offer = self._held_since = None
+                if model.versions.shared_as != offered:
+                    await asyncio.to_thread(self._store, offered, offer[0]["format"], offer[1])
                     await model.serve_newest()
-            except ValueError as error:
+            except (LookupError, TypeError, ValueError) as error:
                 self._refuse(error)
             except OSError as error:
                 self._refuse(f"it cannot be stored: {error.strerror}")
-                self._offer = self._offer or offer  # for after the next receipt
+                self._offer = self._offer or offer
             else:
                 self._problems.clear("shared version", model.name)
-                self._learner_cursor = offer[0]["cursor"]
+                self._learner_cursor = offered.cursor
                 self._count_learned()
 
-    def _is_current(self, offered: tuple[Any, ...]) -> bool:
-        """A broker may bring back an old version, and anyone may send one again."""
-        served = self._model.versions.shared_as
-        if served is None or (offered[0] == served[0] and offered[1] >= served[1]):
+    def _is_due(self, offered: SharedAs, origin: str) -> bool:
+        versions, now = self._model.versions, time.monotonic()
+        served = versions.shared_as
+        if served and offered.learner == served.learner and offered.number >= served.number:
             return True
-        named = self._receipt.get("version")
-        return named is not None and tuple(named) == offered
+        # A broker may bring back an old version, and anyone may send one again.
+        if served and self._receipt.get("version") != list(offered[:2]):
+            return False
+        known = served.cursor if served else versions.cursor
+        if origin != "learned" or offered.cursor >= CAUGHT_UP * known:
+            return True
+        self._held_since = self._held_since or now
+        return now > self._held_since + LONGEST_HOLD
 
-    def _store(self, fields: dict[str, Any], content: bytes) -> Version:
-        model, (learner, number) = self._model, fields["version"]
-        version = read_shared_version(model.config, content, fields["format"])
-        version = replace(version, cursor=model.cursor, shared_as=(learner, number))
-        stored = model.folder.versions.add(version)
+    def _store(self, shared_as: SharedAs, its_format: int, content: bytes) -> None:
+        model = self._model
+        version = read_shared_version(model.config, content, its_format)
+        model.folder.versions.add(replace(version, cursor=model.cursor, shared_as=shared_as))
         model.folder.versions.prune(int(model.config.max_disk * VERSIONS_SHARE))
-        return stored
 
     def _refuse(self, why: object) -> None:
         fault = f"a shared version was refused, and the one before is served: {why}"

@@ -15,7 +15,7 @@ from edge_runtime.gateway.sharing.link import ShareLink
 from edge_runtime.gateway.sharing.messages import decode_changes, shared_topic, sign, verify
 from edge_runtime.store.exchange import check_fit, todays_names
 from edge_runtime.store.folder import FORMAT
-from edge_runtime.store.forwarding import Taken, take_changes
+from edge_runtime.store.forwarding import Taken, read_undone, take_changes
 from edge_runtime.store.labels import LabelStore
 
 MAX_FOLLOWERS = 1000
@@ -107,7 +107,8 @@ class Learner:
         _check_follower(names.spec(ModelSpec.from_dict(fields["spec"])), model.config.spec)
 
         def take(labels: LabelStore) -> Taken:
-            return take_changes(labels, changes, model.folder.versions.last_number())
+            taken = take_changes(labels, changes, model.folder.versions.last_number())
+            return taken._replace(undone=read_undone(labels, *fields["undone"]))
 
         if (taken := await model.labels.change(take)) is None:
             return None
@@ -126,6 +127,7 @@ class Learner:
             "received": taken.received,
             "newest_seq": taken.newest_seq,
             "version": (self._id, self._published),
+            "undone": list(taken.undone),
             "refusal": refusal,
         }
         self._link.publish(topic, sign(self._key, topic, receipt))
@@ -162,9 +164,9 @@ class Learner:
         if (version := self._model.folder.versions.newest()) is None:
             return None
         fields = {
-            "version": (self._id, version.number),
+            "version": (self._id, version.number, version.cursor),
             "gateway": self._name,
-            "cursor": version.cursor,
+            "origin": version.origin,
         }
         return version.number, sign(self._key, self._version_topic, fields, version.encode())
 
