@@ -180,8 +180,8 @@ def _share_text(share: Fields) -> str:
         return "follows a learner, which has not answered yet"
     answered = f"which answered {format_duration(share['answered'])} ago"
     text = f"follows {share['learner']}, {answered}; {share['labels_unsent'] or 0} labels to send"
-    return (
-        text + ". Until it has caught up, the model before is served." * share["is_holding_version"]
+    return text + ". Until it has caught up, the model before is served." * bool(
+        share["is_holding_version"]
     )
 
 
