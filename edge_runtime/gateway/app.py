@@ -27,7 +27,7 @@ from edge_runtime.gateway.naming import identify
 from edge_runtime.gateway.own_topics import INSTANCE
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink, longest_pause
-from edge_runtime.gateway.sharing.roles import Sharing
+from edge_runtime.gateway.sharing.shared_models import SharedModels
 from edge_runtime.gateway.stray_labels import label_filters
 from edge_runtime.gateway.systemd import notify
 from edge_runtime.gateway.task_set import Job, TaskSet
@@ -60,7 +60,7 @@ class Gateway:
         self._broker_address = f"{broker.host}:{broker.port}"
         had_session = session == self._broker_address
         self._labels = LabelLink(broker, f"{client_id}-l", problems, self.link, had_session)
-        self._sharing = Sharing(broker, self.name, client_id, problems, self._tasks)
+        self._sharing = SharedModels(broker, self.name, client_id, problems, self._tasks)
         self._running = RunningModels(
             state,
             config.learner,

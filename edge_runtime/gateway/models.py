@@ -17,7 +17,7 @@ from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.gateway.own_topics import OwnTopics
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
-from edge_runtime.gateway.sharing.roles import Sharing
+from edge_runtime.gateway.sharing.shared_models import SharedModels
 from edge_runtime.gateway.status import ModelStatus, PlaceStatus
 from edge_runtime.gateway.supervisor import Supervisor
 from edge_runtime.gateway.task_set import TaskSet
@@ -33,7 +33,7 @@ class RunningModels:
         state: StateFolder,
         learner: LearnerConfig,
         link: SensorLink,
-        sharing: Sharing,
+        sharing: SharedModels,
         problems: Problems,
         tasks: TaskSet,
         shared_status: Callable[[], dict[str, Any]],

@@ -20,6 +20,7 @@ from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sharing.link import ShareLink
 from edge_runtime.gateway.sharing.messages import encode_changes, shared_topic, sign, verify
+from edge_runtime.gateway.sharing.role import Role
 from edge_runtime.store.exchange import read_shared_version
 from edge_runtime.store.folder import VERSIONS_SHARE
 from edge_runtime.store.forwarding import Changes, Undone, read_changes, take_undone
@@ -42,18 +43,14 @@ def batch_size(config: ModelConfig) -> int:
     return max(1, BATCH_BYTES // (ROW_BYTES + packed_size(FrameLayout.of(config.spec))))
 
 
-class Follower:
+class Follower(Role):
     def __init__(
         self, model: LiveModel, link: ShareLink, problems: Problems, name: str, own_id: str
     ) -> None:
-        config = model.config
-        assert config.share
-        self._model, self._link, self._problems = model, link, problems
-        self._key, self._name, self._id = config.share.key, name, own_id
-        self._version_topic = shared_topic(config, "version")
-        self._receipt_topic = shared_topic(config, f"receipt/{own_id}")
+        super().__init__(model, link, problems, name, own_id)
+        self._receipt_topic = shared_topic(model.config, f"receipt/{own_id}")
         self.listeners = {self._version_topic: self._hear_version, self._receipt_topic: self._hear}
-        self._batch = batch_size(config)
+        self._batch = batch_size(model.config)
         self._due, self._answered, self._offered = (asyncio.Event() for _ in range(3))
         self._nonce, self._received = "", 0
         self._receipt: dict[str, Any] = {}  # the last one
@@ -131,9 +128,8 @@ class Follower:
         fields, body = encode_changes(changes)
         fields |= {"gateway": self._name, "id": self._id, "nonce": self._nonce}
         fields |= {"spec": config.spec.to_dict(), "undone": self._undone[:2]}
-        topic = shared_topic(config, "labels")
         self._answered.clear()
-        self._link.publish(topic, sign(self._key, topic, fields, body))
+        self._link.publish(self._labels_topic, sign(self._key, self._labels_topic, fields, body))
         await _wait(self._answered, wait)
         if is_answered := not self._nonce:
             self._report(self._receipt["refusal"])

@@ -13,6 +13,7 @@ from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sharing.link import ShareLink
 from edge_runtime.gateway.sharing.messages import decode_changes, shared_topic, sign, verify
+from edge_runtime.gateway.sharing.role import Role
 from edge_runtime.store.exchange import check_fit, todays_names
 from edge_runtime.store.folder import FORMAT
 from edge_runtime.store.forwarding import Taken, read_undone, take_changes
@@ -27,16 +28,11 @@ AFTER_A_PERSON = 10  # versions that a rollback or an import earns, for the rele
 REPAIR_EVERY = 10.0  # seconds between two replacements of what another has published
 
 
-class Learner:
+class Learner(Role):
     def __init__(
         self, model: LiveModel, link: ShareLink, problems: Problems, name: str, own_id: str
     ) -> None:
-        config = model.config
-        assert config.share
-        self._model, self._link, self._problems = model, link, problems
-        self._key, self._name, self._id = config.share.key, name, own_id
-        self._version_topic = shared_topic(config, "version")
-        self._labels_topic = shared_topic(config, "labels")
+        super().__init__(model, link, problems, name, own_id)
         self.listeners = {self._labels_topic: self._hear, self._version_topic: self._hear_version}
         self._waiting: dict[str, tuple[dict[str, Any], bytes]] = {}  # each follower's last message
         self._heard: dict[str, tuple[str, float]] = {}  # its name, and when

@@ -9,10 +9,11 @@ from edge_runtime.gateway.sharing.follower import Follower
 from edge_runtime.gateway.sharing.learner import Learner
 from edge_runtime.gateway.sharing.link import ShareLink
 from edge_runtime.gateway.sharing.messages import shared_topic
+from edge_runtime.gateway.sharing.role import Role
 from edge_runtime.gateway.task_set import TaskSet
 
 
-class Sharing:
+class SharedModels:
     """For a model that is not shared, each call does nothing."""
 
     def __init__(
@@ -20,7 +21,7 @@ class Sharing:
     ) -> None:
         self.link = ShareLink(broker, f"{client_id}-m", problems)
         self._name, self._id, self._problems, self._tasks = name, client_id, problems, tasks
-        self._roles: dict[LiveModel, Follower | Learner] = {}
+        self._roles: dict[LiveModel, Role] = {}
 
     def join(self, model: LiveModel) -> None:
         if model.config.share:
