@@ -29,12 +29,15 @@ def station_rows(args: argparse.Namespace, seeds: range) -> Rows:
 
 def fleet_rows(args: argparse.Namespace, seeds: range) -> Rows:
     for rate in args.rates:
-        yield f"{rate:g} labels a second", fleet.run(args.data_folder, rate, args.seconds)
+        yield (
+            f"{rate:g} labels a second",
+            fleet.run(args.data_folder, rate, args.warm_up, args.seconds),
+        )
 
 
 def scale_rows(args: argparse.Namespace, seeds: range) -> Rows:
     for places in args.places:
-        yield f"{places:,} places", scale.run(args.data_folder, places, args.seconds)
+        yield f"{places:,} places", scale.run(args.data_folder, places, args.warm_up, args.seconds)
 
 
 def _mean(results: list[tuple[float, ...]]) -> tuple[float, ...]:
@@ -58,6 +61,7 @@ def main() -> None:
     add("--first-seed", type=int, default=0, help="the constants were chosen on 100 to 104")
     add("--rates", nargs="+", type=float, default=[6, 60, 600, 6000], help="for the fleet")
     add("--places", nargs="+", type=int, default=[20, 100, 1000])
+    add("--warm-up", type=float, default=90, help="seconds before each timing")
     add("--seconds", type=float, default=60, help="of each timing")
     args = parser.parse_args()
     torch.set_num_threads(1)

@@ -22,7 +22,6 @@ from edge_runtime.store.forwarding import Changes
 
 GATEWAYS, PLACES = 30, 20
 SEND_EVERY = 10.0  # seconds; a gateway stores its devices' labels at least every 30
-WARM_UP = 90.0
 Frames = list[tuple[bytes, str]]  # the packed inputs, and the class
 
 
@@ -92,7 +91,7 @@ class SimulatedFollower:
         return Labelled(frame._replace(sensors_answer=target), target, seq=seq)
 
 
-def run(folder: Path, rate: float, seconds: float) -> Result:
+def run(folder: Path, rate: float, warm_up: float, seconds: float) -> Result:
     """`rate` labels a second in all."""
     values, targets, _ = datasets.load("occupancy", folder)
     history, classes = History(len(SENSORS)), ("empty", "occupied")
@@ -110,7 +109,7 @@ def run(folder: Path, rate: float, seconds: float) -> Result:
             for at in range(GATEWAYS)
         ]
         began, turn, counts = time.monotonic(), 0, []
-        for end in (WARM_UP, WARM_UP + seconds):
+        for end in (warm_up, warm_up + seconds):
             while (due := turn * SEND_EVERY / GATEWAYS) < end:
                 time.sleep(max(0, began + due - time.monotonic()))
                 fleet[turn % GATEWAYS].store(int((due + SEND_EVERY) * rate / GATEWAYS))

@@ -11,7 +11,6 @@ from benchmarks.mosquitto import Mosquitto
 from benchmarks.places.rig import SENSORS, Rig, connect
 
 EVERY = 10.0
-WARM_UP_FRAMES = 4
 
 
 class Result(NamedTuple):
@@ -24,7 +23,7 @@ class Result(NamedTuple):
     stop: float
 
 
-def run(folder: Path, places: int, seconds: float) -> Result:
+def run(folder: Path, places: int, warm_up: float, seconds: float) -> Result:
     values, targets, _ = datasets.load("occupancy", folder)
     names, answers = [f"room{at}" for at in range(places)], {}
     with tempfile.TemporaryDirectory(dir=".") as path, Mosquitto() as broker:
@@ -35,8 +34,8 @@ def run(folder: Path, places: int, seconds: float) -> Result:
         client.subscribe("edge/room/+/prediction")
         with rig:
             began, counts = time.monotonic(), []
-            for frame in range(WARM_UP_FRAMES + int(seconds / EVERY)):
-                if frame == WARM_UP_FRAMES:
+            for frame in range(int((warm_up + seconds) / EVERY)):
+                if frame == int(warm_up / EVERY):
                     counts.append((rig.cpu_seconds()[0], rig.written()))
                 answers.clear()
                 for at, name in enumerate(names):
