@@ -9,7 +9,7 @@ from typing import Any
 
 from edge_runtime.config.errors import suggest
 from edge_runtime.config.load_model import load_model
-from edge_runtime.config.names import ALLOWED_IN_NAMES, is_place_name
+from edge_runtime.config.names import ALLOWED_IN_NAMES, composed, is_place_name
 from edge_runtime.config.settings import DEFAULT_DISK, MAX_PLACE_INPUTS, MAX_PLACES, ModelConfig
 from edge_runtime.config.table import TomlTable
 from edge_runtime.config.topics import PLACE_LEVELS, SHARED
@@ -57,7 +57,7 @@ def _names(table: TomlTable, inputs: int) -> tuple[str, ...]:
             table.fail(
                 "places", f"{name!r:.80} becomes part of a topic and a folder: use {allowed}."
             )
-    for name, count in Counter(map(str.casefold, names)).most_common(1):
+    for name, count in Counter(composed(name).casefold() for name in names).most_common(1):
         if count > 1:
             table.fail("places", f"{name!r} is there twice; case does not tell places apart.")
     return names

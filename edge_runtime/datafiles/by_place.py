@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_runtime.config.errors import InputError, suggest
-from edge_runtime.config.names import folder_name
+from edge_runtime.config.names import composed
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.datafiles.dump import PLACE_COLUMN
 from edge_runtime.datafiles.names import is_time_name
@@ -33,7 +33,8 @@ class PlaceFiles:
         self.notes: list[str] = []
         self._model, self._only = model, only
         self._listed = {each.place: each for each in model.places}
-        self._known = {"": ""} | {name.casefold(): name for name in known}
+        self._known = {"": ""} | {_folded(name): name for name in known}
+        self._numbers = {name: at for at, name in enumerate(self._known.values())}
         if only is not None and only not in known:
             raise InputError(f"{model.name} has no place {only!r}. {suggest(only, known)}")
         temporary = tempfile.TemporaryDirectory()
@@ -73,7 +74,7 @@ class PlaceFiles:
 
         def write() -> None:
             for place, rows in held.items():
-                part = folder / f"place {folder_name(place)}" / table.path.name
+                part = folder / str(self._numbers[place]) / table.path.name
                 if str(part) not in self.originals:
                     part.parent.mkdir(parents=True)
                     self.originals[str(part)] = str(table.path)
@@ -88,7 +89,7 @@ class PlaceFiles:
             if not "".join(cells).strip():
                 continue
             written = cells[column].strip()
-            place = self._known.get(written.casefold()) if written or is_dump else None
+            place = self._known.get(_folded(written)) if written or is_dump else None
             if place is None and self._only is None:
                 advice = suggest(written, filter(None, self._known.values()))
                 raise InputError(f"{table.path}, line {line}: {written!r} is no place. {advice}")
@@ -99,3 +100,7 @@ class PlaceFiles:
                     write()
         write()
         self.notes += [f"{table.path.name}: {note}" for note in table.notes]
+
+
+def _folded(name: str) -> str:
+    return composed(name).casefold()
