@@ -9,7 +9,6 @@ import math
 import secrets
 import time
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,9 +19,8 @@ from edge_runtime.gateway.live_model import LiveModel
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sharing.link import ShareLink
 from edge_runtime.gateway.sharing.messages import encode_changes, shared_topic, sign, verify
+from edge_runtime.gateway.sharing.offered_versions import Offer, OfferedVersions
 from edge_runtime.gateway.sharing.role import Role
-from edge_runtime.store.exchange import read_shared_version
-from edge_runtime.store.folder import VERSIONS_SHARE
 from edge_runtime.store.forwarding import Changes, Undone, read_changes, take_undone
 from edge_runtime.store.label_writer import ROW_BYTES
 from edge_runtime.store.labels import LabelStore
@@ -34,9 +32,6 @@ ASK_EVERY = 60.0  # even with nothing to send, so that each side knows of the ot
 AFTER_REFUSAL = 10.0
 PATIENCE = 10.0  # seconds without an answer, before that is a problem
 KEPT_RECEIPTS = 200
-# A new learner starts from nothing. Its versions wait until it has had this share of the labels
-# that the served one had, or for so many seconds, in which each follower that is up sends its own.
-CAUGHT_UP, LONGEST_HOLD = 0.9, 900.0
 
 
 def batch_size(config: ModelConfig) -> int:
@@ -51,16 +46,14 @@ class Follower(Role):
         self._receipt_topic = shared_topic(model.config, f"receipt/{own_id}")
         self.listeners = {self._version_topic: self._hear_version, self._receipt_topic: self._hear}
         self._batch = batch_size(model.config)
-        self._due, self._answered, self._offered = (asyncio.Event() for _ in range(3))
+        self._versions = OfferedVersions(model, problems, self._count_learned)
+        self._due, self._answered = asyncio.Event(), asyncio.Event()
         self._nonce, self._received = "", 0
         self._receipt: dict[str, Any] = {}  # the last one
         self._answered_at, self._started = -math.inf, time.monotonic()
         self._unsent: int | None = None
         self._undone = Undone()  # the learner's last withdrawals that were made here too
-        self._held_since: float | None = None
         self._stored_as: dict[int, int] = {}  # from a `seq` of ours to the learner's
-        self._offer: tuple[dict[str, Any], bytes] | None = None
-        self._learner_cursor = 0
 
     def status(self) -> dict[str, Any]:
         age = time.monotonic() - self._answered_at
@@ -69,7 +62,7 @@ class Follower(Role):
             "learner": self._receipt.get("gateway"),
             "answered": round(age, 1) if self._receipt else None,
             "labels_unsent": self._unsent,
-            "is_holding_version": self._held_since is not None,
+            "is_holding_version": self._versions.held_since is not None,
         }
 
     def wake(self) -> None:
@@ -80,9 +73,7 @@ class Follower(Role):
         self._answered.set()  # no receipt comes for what went out on the last connection
 
     async def run(self) -> None:
-        await asyncio.gather(self._send_labels(), self._take_versions())
-
-    # Labels
+        await asyncio.gather(self._send_labels(), self._versions.run())
 
     async def _send_labels(self) -> None:
         wait, is_in_touch = FIRST_WAIT, False
@@ -104,13 +95,13 @@ class Follower(Role):
 
     async def _undo_more(self) -> bool:
         """What was withdrawn at the learner goes here too, or a new learner would be taught it."""
-        undone, count = Undone(*self._receipt["undone"]), 0
-        if undone.frames:
-            take = partial(take_undone, undone=undone, received=self._received)
-            if (taken := await self._model.labels.change(take)) is None:
-                return False
-            if count := taken:
-                await self._model.unlearn()
+        undone = Undone(*self._receipt["undone"])
+        take = partial(take_undone, undone=undone, received=self._received)
+        count = await self._model.labels.change(take) if undone.frames else 0
+        if count is None:  # the disk has refused
+            return False
+        if count:
+            await self._model.unlearn()
         self._undone = undone
         return bool(count) or not undone.is_all
 
@@ -149,7 +140,7 @@ class Follower(Role):
                     del self._stored_as[next(iter(self._stored_as))]
                 self._count_learned()
                 self._answered.set()
-                self._offered.set()
+                self._versions.vouch(*receipt["version"])
 
     def _report(self, fault: str | None) -> None:
         if fault:
@@ -159,69 +150,21 @@ class Follower(Role):
             self._problems.clear("sharing labels", self._model.name)
 
     def _count_learned(self) -> None:
-        receipts = list(self._stored_as.items())
-        learned = (ours for ours, its in receipts if its <= self._learner_cursor)
+        learned = [ours for ours, its in self._stored_as.items() if its <= self._versions.cursor]
         self._model.learned_elsewhere = max([self._model.learned_elsewhere, *learned])
 
-    # Versions
-
     def _hear_version(self, payload: bytes, retained: bool) -> None:
+        if not payload:  # someone has cleared it
+            return
         try:
-            self._offer = verify(self._key, self._version_topic, payload) if payload else None
-        except ValueError as error:
-            return self._refuse(error)
-        self._offered.set()
+            fields, content = verify(self._key, self._version_topic, payload)
+            offer = Offer(SharedAs(*fields["version"]), fields["origin"], fields["format"], content)
+        except (LookupError, TypeError, ValueError) as error:
+            return self._versions.refuse(error)
+        self._versions.offer(offer)
         self._due.set()  # labels may have been withdrawn there, or a new learner may lack ours
         if not retained and self._nonce and time.monotonic() > self._answered_at + PATIENCE:
             self._answered.set()  # the learner is back, so the wait for a receipt may end
-
-    async def _take_versions(self) -> None:
-        while True:
-            await self._offered.wait()  # each receipt sets it too
-            self._offered.clear()
-            offer, model = self._offer, self._model
-            try:
-                if offer is None or not self._is_due(
-                    offered := SharedAs(*offer[0]["version"]), offer[0]["origin"]
-                ):
-                    continue
-                self._offer = self._held_since = None
-                if model.versions.shared_as != offered:
-                    await asyncio.to_thread(self._store, offered, offer[0]["format"], offer[1])
-                    await model.serve_newest()
-            except (LookupError, TypeError, ValueError) as error:
-                self._refuse(error)
-            except OSError as error:
-                self._refuse(f"it cannot be stored: {error.strerror}")
-                self._offer = self._offer or offer
-            else:
-                self._problems.clear("shared version", model.name)
-                self._learner_cursor = offered.cursor
-                self._count_learned()
-
-    def _is_due(self, offered: SharedAs, origin: str) -> bool:
-        versions, now = self._model.versions, time.monotonic()
-        served = versions.shared_as
-        if served and offered.learner == served.learner and offered.number >= served.number:
-            return True
-        # A broker may bring back an old version, and anyone may send one again.
-        if served and self._receipt.get("version") != list(offered[:2]):
-            return False
-        known = served.cursor if served else versions.cursor
-        if origin != "learned" or offered.cursor >= CAUGHT_UP * known:
-            return True
-        self._held_since = self._held_since or now
-        return now > self._held_since + LONGEST_HOLD
-
-    def _store(self, shared_as: SharedAs, its_format: int, content: bytes) -> None:
-        model = self._model
-        version = read_shared_version(model.config, content, its_format)
-        model.folder.versions.add(replace(version, cursor=model.cursor, shared_as=shared_as))
-        model.folder.versions.prune(int(model.config.max_disk * VERSIONS_SHARE))
-
-    def _refuse(self, why: object) -> None:
-        fault = f"a shared version was refused, and the one before is served: {why}"
-        self._problems.report("shared version", fault.rstrip(".") + ".", self._model.name)
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:
