@@ -10,6 +10,7 @@ from edge_runtime.gateway.sharing.messages import sign, verify
 from tests.processes.test_reload import reload
 from tests.support.building import CLASSES, Building, stored_labels, write_building
 from tests.support.home_assistant import Home
+from tests.support.office import Office, write_config
 from tests.support.processes import WITHOUT_TORCH, Gateway, wait_for
 
 KEY, VERSION = b"k" * 32, "edge/room/shared/version"
@@ -162,3 +163,18 @@ def test_three_gateways_share_a_model_through_kills_of_each_and_of_the_broker(tm
         wait_for(lambda: stored_labels(learner.folder("room")) == sent)
         wait_for_status(followers[0], lambda own: own["share"]["is_holding_version"])
         assert building.accuracy(rooms["b"][3:], rounds=1) >= 0.9
+
+
+def test_a_pi_zero_adds_one_line_and_another_machine_learns_for_it(tmp_path, broker):
+    share = 'share = {{ role = "{}", key_file = "../key" }}\ntrigger = ["light"]'.format
+    (tmp_path / "key").write_bytes(KEY)
+    for name in ("pi", "laptop"):
+        (tmp_path / name).mkdir()
+    pi = Gateway(write_config(tmp_path / "pi", broker.port), command=WITHOUT_TORCH)
+    config = write_config(tmp_path / "laptop", broker.port, f"places = []\n{share('learner')}")
+    with pi, Office(broker.port, pi) as office:
+        assert "torch" in office.teach(12, learned=False)["problems"][0]
+        reload(pi, ('trigger = ["light"]', share("follower")))
+        with Gateway(config):
+            assert office.wait_for_status(labels_learned=12)["problems"] == []
+        assert office.answers() == list(CLASSES)
