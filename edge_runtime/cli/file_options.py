@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from edge_runtime.config.load_model import SHORTEST_EVERY
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.datafiles.clock import DATE_ORDERS
 from edge_runtime.datafiles.options import FileOptions
+from edge_runtime.datafiles.output import time_cell
 from edge_runtime.datafiles.samples import DataFiles, open_file
 from edge_runtime.sensing.wording import printable
 
@@ -91,9 +93,15 @@ def require_labels(history: DataFiles, args: argparse.Namespace) -> None:
 
 
 def no_labelled_frames(history: DataFiles) -> str:
+    first, last = math.inf, -math.inf
+    for sample in history.samples() if history.is_timed else ():
+        first, last = min(first, sample.snapshot.time), max(last, sample.snapshot.time)
+    problem = f"{history.name}: no frame has a label. Check that the labels are filled in"
+    if first > last:
+        return f"{problem}."
     return (
-        f"{history.name}: no frame has a label. Check that the labels are filled in, and that "
-        "their times fall among the readings' (--timezone sets the zone of times without one)."
+        f"{problem}, and that their times fall among the readings', which were read as "
+        f"{time_cell(first)} to {time_cell(last)} (--timezone sets the zone of times without one)."
     )
 
 

@@ -20,7 +20,7 @@ DATE = re.compile(
     rf"|{_MONTH} +\d\d?\w*,? \d\d)",
     re.IGNORECASE,
 )
-CLOCK = re.compile(r"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?", re.IGNORECASE)
+CLOCK = re.compile(r"(?i)\d\d?(?:[:h]\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?")
 _OTHER = re.compile(r"1\d{9}(?:\d{3})*|20\d\d-[01]\d")  # Unix time, or a month
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -45,10 +45,6 @@ def is_name(cell: str) -> bool:
 
 def is_time(cell: str) -> bool:
     return bool(DATE.match(cell := cell.strip()) or CLOCK.fullmatch(cell) or _OTHER.fullmatch(cell))
-
-
-def is_day(text: str) -> bool:
-    return ":" not in text and len(text) <= 10 and bool(DATE.match(text))
 
 
 def plain_number(text: str) -> float | None:

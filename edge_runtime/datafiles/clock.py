@@ -20,14 +20,15 @@ from edge_runtime.sensing.stamps import device_time
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?!\d)")
 _SHORT_DATE = re.compile(r"^ *(\d\d?[-/.]\d\d?[-/.]\d{2,4})(?!\d)", re.MULTILINE)
-_DOTTED_CLOCK = re.compile(r"(?<= )(\d\d?)\.(\d\d)\.(\d\d)$")
+# 10, 10.30, 10h30 and 10.30.59; and what stands for the part that a date or a time column lacks.
+_OTHER_CLOCK = re.compile(r"(?<= )(\d\d?)(?:[.h](\d\d)(?:\.(\d\d))?)?(?=(?: [AP]M)?$)")
+_FILLER = re.compile(r"[ T](?:0?0:00(?::00)?|12:00:00 AM)(?= \d)| (?:12/30/1899|1899-12-30)")
 _END_OF_DAY = re.compile(r"(?<=[ T])24(?=:00(:00([.,]0+)?)?(?![\d:.]))")
-_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{6})?")  # 20241231 or 20241231235900
+_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")  # 20241231, or 202412312359
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 to 2100, in days since _SPREADSHEET_START
 _SPREADSHEET_START = datetime(1899, 12, 30)
 _EARLIEST_UNIX = 1e8  # 1973: a smaller number is a count of something else
-_STATED_ORDER = re.compile(r"\b([dmy])\1*[-/.]([dmy])\2*[-/.]([dmy])")
-_STATED_OFFSET = re.compile(r"(?i)(?:GMT|UTC|\(|zone\W*?) ?([+-])([01]?\d)(?::?([0-5]\d))?\b")
+_STATED_OFFSET = re.compile(r"(?i)(?:GMT|UTC|\(|zone|offset)\W*?([+-])([01]?\d)(?::?([0-5]\d))?\b")
 _AREA = r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)/[\w/-]+"
 _ABBREVIATION = r"(?<=[ ,(\[_])(?!L)(?:[A-Z]{1,2}[SD]T|[CEW]ET|MES?Z)(?=[)\]]|$)"
 _STATED_ZONE = re.compile(rf"(?m){_AREA}|(?i:(?<![a-z])(?:UTC|GMT)|UTC$)|{_ABBREVIATION}")
@@ -43,7 +44,7 @@ def is_numeric_time(cell: str, may_be_days: bool) -> bool:
 class Clock:
     """Show it every time of a file with `survey`, call `settle`, and then `read` them.
 
-    `caption` is what the file says of its times, which may be their order and their zone.
+    `caption` is what the file says of its times, which may be their zone.
     """
 
     def __init__(self, path: Path, options: FileOptions, caption: str) -> None:
@@ -51,7 +52,6 @@ class Clock:
         self._dates: set[str] = set()
         self._previous: dict[Hashable, float] = {}  # each series' last time
         self._is_reversed = False  # newest first
-        self._stated_order = "".join(next(iter(_STATED_ORDER.findall(caption.lower())), ""))
         self.stated_zone = self._find_zone(caption)
         self._zone = self.stated_zone or self._zone
 
@@ -65,7 +65,7 @@ class Clock:
         self._is_reversed = sum((b < a) - (b > a) for a, b in pairwise(times)) > 0
 
     def _date_order(self) -> str:
-        """The order that fits every date. Of 24/03/13, the year is the end that stays the same."""
+        """The order that fits every date. 13/03/24 and 14/03/24 are two days, not two years."""
         dates = {date: re.split("[-/.]", date) for date in sorted(self._dates)}
         misfits = {o: [date for date in dates if not _fits(dates[date], o)] for o in DATE_ORDERS}
         fitting = [order for order in DATE_ORDERS if not misfits[order]]
@@ -76,10 +76,11 @@ class Clock:
             )
         months = {o: len({(p[o.index("y")], p[1]) for p in dates.values()}) for o in fitting}
         best = [order for order in fitting if months[order] == min(months.values())]
-        best = [self._stated_order] if self._stated_order in fitting else best
+        if best == ["ymd"]:  # 13/03/21 and 13/03/22 may well be two years
+            best = ["ymd", *fitting]
         for date, parts in dates.items():
             readings = {tuple(int(parts[order.index(part)]) for part in "ymd") for order in best}
-            if len(readings) > 1 and "." not in date:  # dates with dots are day first
+            if len(readings) > 1 and not ("." in date and best[0] == "dmy"):
                 raise InputError(
                     f"{self._path}: the date {date} is ambiguous. Add `--dates dmy` if the day "
                     "comes first, `mdy` for the month, or `ymd` for the year."
@@ -144,9 +145,12 @@ class Clock:
             if number < _EARLIEST_UNIX:
                 raise ValueError(text)
             return device_time(number) or parse_moment(number)
+        text = _FILLER.sub("", text)
         if date := _NUMERIC_DATE.match(text):
-            rest = _DOTTED_CLOCK.sub(r"\1:\2:\3", text[date.end() :]).lstrip(", ")
-            text = f"{_iso_date(date.group(1, 3, 4), self._order)} {rest}".rstrip()
+            rest = _OTHER_CLOCK.sub(lambda c: ":".join(c.groups("00")), text[date.end() :])
+            text = f"{_iso_date(date.group(1, 3, 4), self._order)} {rest.lstrip(', ')}".rstrip()
+            if re.fullmatch(r" (\d{3}|\d+[.,]\d+)", rest):  # a fraction of an hour, or of a day?
+                raise ValueError(text)
             with suppress(ValueError):
                 return datetime.fromisoformat(text)
         # The slow way, for month names, AM and PM, zones' names, and 24:00.

@@ -28,13 +28,11 @@ class Column:
     name: str
     spellings: Counter[str] | None = None  # every cell, for the label column alone
     cells: int = 0
-    empty: int = 0
     numbers: int = 0
     word_cells: int = 0
     words: Counter[str] = field(default_factory=Counter)  # at most one more than MAX_CATEGORIES
     marks: dict[str, str] = field(default_factory=dict)  # a number for each decimal mark seen
     units: dict[str, str] = field(default_factory=dict)  # a cell for each unit seen
-    has_hundreds: bool = False  # beside 987, "1,012" may well be a thousand and twelve
     decimal: str = "."
     counts_rows: bool = True
     _start: float = 0
@@ -47,11 +45,9 @@ class Column:
             numbered = enumerate(cells, self.cells)
             self.counts_rows = all(plain_number(cell) == self._start + n for n, cell in numbered)
         self.cells += len(cells)
-        distinct = set(cells)
-        self.empty += (empty := cells.count("") if "" in distinct else 0)
-        text = "\n".join(distinct) + "\n"
+        text = "\n".join(set(cells)) + "\n"
         if _ALL_PLAIN.fullmatch(text):  # the usual case, without a step of Python for each cell
-            self.numbers += len(cells) - empty
+            self.numbers += len(cells) - cells.count("")
             if "." not in self.marks and "." in text:
                 example = next(cell for cell in cells if "." in cell)
                 self.marks.setdefault("." if _SURE_POINT.search(text) else "either", example)
@@ -67,7 +63,6 @@ class Column:
                 self.marks.setdefault(_decimal_mark(digits), cell)
                 if _GROUP_SPACE.search(digits):
                     self.marks["spaced"] = cell
-                self.has_hundreds |= len(digits) == 3 and digits.isdigit()
                 if unit and len(self.units) < 2:
                     self.units.setdefault(unit.casefold(), cell)
                 return
@@ -122,7 +117,8 @@ def settle_decimals(
                 f"{place} mixes units ({' and '.join(column.units.values())}). "
                 'Export plain numbers (in Grafana, turn "Formatted data" off), or --ignore it.'
             )
-        may_be_thousands = in_file == {","} and "," in either and column.has_hundreds
+        # Beside the whole number 987, "1,012" may well be a thousand and twelve.
+        may_be_thousands = in_file == {","} and "," in either and len(column.marks.get("", "")) == 3
         if len(sure) == 2 and not either and "grouped" not in column.marks:
             column.decimal = "both"
         elif len(sure) == 1:

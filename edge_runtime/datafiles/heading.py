@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Collection
+from itertools import pairwise
 
 from edge_runtime.datafiles.cells import DATE, is_blank, is_name, is_time, is_value, loose
 from edge_runtime.datafiles.names import is_time_name
@@ -14,9 +15,6 @@ Rows = list[list[str]]
 
 def find_separator(head: list[str]) -> str:
     """The separator that cuts enough lines, and leaves the most whole values."""
-    stated = head[0].strip('"\n')
-    if stated[:4].casefold() == "sep=" and len(stated) > 4:
-        return stated[4]
     lines = [line[:2000].strip("\n") for line in head[len(head) // 4 :][-30:]]
     scores: dict[str, int] = {}
     for separator in SEPARATORS:
@@ -51,8 +49,9 @@ def find_header(rows: Rows, valued: set[int], expected: Collection[str]) -> int:
         return len(valued & {*names.values()}), known, any(map(is_time_name, names)), len(names)
 
     best = max(range(min(len(rows) - 1, MAX_TITLES)), key=score, default=0)
-    for at in range(best):  # a later part of the table may have more columns
-        if any(is_time_name(a) and is_time(b) for a, b in zip(*rows[at : at + 2], strict=False)):
+    # A time's name above a time is surer: columns may have numbers, or a later part more of them.
+    for at, (row, below) in enumerate(pairwise(rows[: best + 2])):
+        if any(is_time_name(a) and is_time(b) for a, b in zip(row, below, strict=False)):
             return at
     above_values, known, _, names = score(best)
     numbers = [cell.strip() for cell in rows[best] if is_value(cell) and not is_time(cell)]

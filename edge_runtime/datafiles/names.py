@@ -8,7 +8,7 @@ from edge_runtime.datafiles.cells import loose
 
 _TIME_NAME = re.compile(
     r"(?:local|utc|event|server)?(?:time|date|ts|datum|zeit|uhrzeit)"
-    r"(?:s|sec|seconds|ms|us|ns|(?:utc|gmt)\d*|local|iso)?"
+    r"(?:s|sec|seconds|ms|us|ns|(?:utc|gmt)\d*|local|iso|string)?"
     r"|.*(?:timestamp|datetime|unixtime|epoch|zeitstempel).*|unix"
     r"|(?:created|updated|recorded|received|measured)at|last(?:changed|updated|reported)(?:ts)?"
 )
@@ -54,7 +54,7 @@ def find_name(wanted: str, names: Collection[str]) -> str | None:
     if len(found) > 1:
         raise InputError(
             f"{wanted!r} could mean {' or '.join(map(repr, found[:5]))}. Write the name in full; "
-            "for a sensor, in its `column` setting."
+            "for a sensor, in its `column` setting. If they are one series, add `--series none`."
         )
     return found[0] if found else None
 

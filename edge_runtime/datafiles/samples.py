@@ -6,7 +6,8 @@ No reading is kept from that pass, so a sample never depends on the values of la
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ from edge_runtime.datafiles.recording import is_recording
 from edge_runtime.datafiles.recording_feed import RecordingFeed
 from edge_runtime.datafiles.rows import row_samples
 from edge_runtime.datafiles.selection import Selection
-from edge_runtime.datafiles.series import stand_apart
 from edge_runtime.datafiles.sheet import Sheet
 from edge_runtime.datafiles.sheet_feed import SheetFeed
 from edge_runtime.datafiles.source import Source, file_digest
@@ -81,8 +81,6 @@ class DataFiles:
         self._every = (model.every if model else None) or options.every
         self._row_pace = self._every if as_live else None
         self._feeds = self._open_feeds(as_live or bool(options.every), options)
-        sorted_sheets = [feed for feed in self._feeds if isinstance(feed, SheetFeed)]
-        self._are_apart = stand_apart(sorted_sheets, len(self._recordings))
         self.step = options.every or self._every
         if self._every and not options.every and any(feed.is_continuous for feed in self._feeds):
             self.step = timer_step(self._feeds, self._every)
@@ -91,25 +89,19 @@ class DataFiles:
         self.length = None if self._feeds else sum(sheet.row_count for sheet in sheets)
 
     def samples(self) -> Iterator[Sample]:
-        series = [(self._feeds, self._sources)]
-        if self._are_apart:
-            series = [([feed], [each]) for feed, each in zip(*series[0], strict=True)]
-        for feeds, sources in series:
-            samples = partial(self._samples_of, feeds, sources)
-            yield from label_spans(self._spans, samples) if self._spans else samples()
+        return label_spans(self._spans, self._samples) if self._spans else self._samples()
 
-    def _samples_of(self, feeds: list[Feed], sources: list[Source]) -> Iterator[Sample]:
-        for source in sources:
+    def _samples(self) -> Iterator[Sample]:
+        for source in self._sources:
             source.rejected.clear()
-        if not feeds:
-            yield from row_samples(sources, self._row_pace)
+        if not self._feeds:
+            yield from row_samples(self._sources, self._row_pace)
             return
         # The file with the labels stays the same when a sensor's file is added.
-        tables = [each.sheet.path for each in sorted(sources, key=lambda each: not each.label)]
+        tables = [s.sheet.path for s in sorted(self._sources, key=lambda s: not s.label)]
         digest = file_digest([*tables, *self._recordings][0])
-        recorded = self._recorded
-        for frame_id, sample in Playback(self._engine_config, self.step).play(feeds):
-            labelled = recorded.label(frame_id, sample) if recorded else sample
+        for frame_id, sample in Playback(self._engine_config, self.step).play(self._feeds):
+            labelled = self._recorded.label(frame_id, sample) if self._recorded else sample
             yield labelled._replace(file_digest=digest)
 
     @cached_property
@@ -135,8 +127,6 @@ class DataFiles:
             counts = ", ".join(f"{n} {kind.replace('_', ' ')}" for kind, n in refused.items())
             notes.append(f"recorded labels that a gateway would not use: {counts}")
         notes += [note for feed in self._played for note in feed.notes]
-        if self._are_apart:
-            notes.append("the files cover the same times, so they are read one after another")
         if self._feeds and self.step and self.step != self._every:
             notes.append(f"frames are {format_duration(self.step)} apart; --every sets that")
         series = (pair for source in self._sources for pair in source.series.items())
@@ -182,7 +172,10 @@ class DataFiles:
             )
         if not must_merge and (untimed or kinds == {DUMP} or not as_live):
             return []
-        return [*map(SheetFeed, self._sources), *self._played]
+        feeds = [SheetFeed(source) for source in self._sources]
+        for one, other in combinations(feeds, 2):
+            one.refuse_other_place(other)
+        return [*feeds, *self._played]
 
 
 open_file = DataFiles

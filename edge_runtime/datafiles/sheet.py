@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import compress, groupby, islice, pairwise, repeat
+from itertools import compress, groupby, islice, pairwise
 from operator import itemgetter
 from pathlib import Path
 from zlib import crc32
 
 from edge_runtime.config.errors import InputError
-from edge_runtime.datafiles.cells import is_blank, is_day, loose
+from edge_runtime.datafiles.cells import is_blank, loose
 from edge_runtime.datafiles.clock import Clock
 from edge_runtime.datafiles.column import Column
 from edge_runtime.datafiles.layout import DUMP, SeriesNames, find_layout
@@ -39,7 +39,7 @@ class Sheet:
         self.time_columns = [table.header[index] for index in self.layout.time]
         sample = self._survey(options)
         if self.clock.stated_zone:
-            table.notes[f"the file gives its zone, {self.clock.stated_zone}"] = None
+            table.notes[f"the file's own zone, {self.clock.stated_zone}, beats --timezone"] = None
         if sample and self.layout.kind != DUMP:
             layout = lay_out([(time, row[4]) for time, row in sample])
             if {*layout.keys} - {*self.layout.keys}:  # the first rows were all of one series
@@ -51,26 +51,21 @@ class Sheet:
         layout, names = self.layout, self.layout.names
         times, keys, values = layout.time, layout.keys, layout.values
         pick = itemgetter(*values) if len(values) > 1 else lambda cells: (cells[values[0]],)
-        names_of, bare, line = cache(layout.series_names), 0, 0
+        names_of = cache(layout.series_names)
         # Where rows have no time or id, bare separators are a row in which nothing was known.
         keeps_bare = not (times or any(map(is_id_name, names)))
         for line, cells in self.table.rows():
-            if not cells[0] and not any(cells):
-                bare += keeps_bare
+            if not (cells[0] or keeps_bare or any(cells)):
                 continue
-            if bare:
-                yield from repeat((line, "", names, ("",) * len(names), []), bare)
-                bare = 0
             time = cells[times[0]] if len(times) == 1 else " ".join(map(cells.__getitem__, times))
             series = names_of(*[cells[n] for n in keys]) if keys else names
             yield line, time, series, pick(cells), tuple(cells)
-        yield from repeat((line, "", names, ("",) * len(names), []), bare * self._keeps_bare_tail)
 
     def _survey(self, options: FileOptions) -> list[tuple[float, Row]]:
         """Gives a sample of the rows, each with its time."""
         self.columns: dict[str, Column] = {}
         self.clock = Clock(self.path, options, self.table.caption(self.layout.time))
-        self.row_count, self._keeps_bare_tail = 0, False
+        self.row_count = 0
         rows, size = self.rows(), max(20, BATCH_CELLS // len(self.table.header))
         sample: list[Row] = []
         with progress(f"reading {self.path.name}", "rows") as bar:
@@ -79,10 +74,6 @@ class Sheet:
                 if self.layout.time:
                     sample = _drawn(sample, batch, min(size, SAMPLE_ROWS))
                 bar.update(len(batch))
-        # Bare separators below a table are a spreadsheet's, unless every column has gaps.
-        if not self.layout.time and all(column.empty for column in self.columns.values()):
-            self._keeps_bare_tail = True
-            self.row_count = sum(1 for _ in self.rows())
         sample.sort()
         self.clock.settle(row[:2] for row in sample)
         return [(self.clock.read(row[1], row[0], row[2]), row) for row in sample]
@@ -116,13 +107,12 @@ class Sheet:
         if not clashes:
             return
         # Or the logger is faster than its times are fine, as when a spreadsheet drops the seconds.
-        written = sample[0][1][1]
-        finest = 86_400 if is_day(written) else 60 if written.count(":") == 1 else 1
+        finest = 60 if sample[0][1][1].count(":") == 1 else 1
         step = min((b - a for a, b in pairwise(sorted({time for time, _ in sample}))), default=0)
-        if len(clashes) >= max(2, len(sample) / 4) and step > finest and not is_vouched_for:
+        if len(clashes) >= max(2, len(sample) / 4) and not (0 < step <= finest or is_vouched_for):
             raise InputError(
-                f"{self.path}: {clashes[0]}, as many do, so it seems to mix several series. Name "
-                "the column that tells them apart with --series. If it is one, add `--series none`."
+                f"{self.path}: {clashes[0]}, as many do. Add `--time DATE,TIME` if the time is in "
+                "two columns, `--series COLUMN` if that tells series apart, or `--series none`."
             )
         self.table.notes[f"{clashes[0]}. Check that it is one series, and its --timezone"] = None
 

@@ -3,6 +3,7 @@
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -13,6 +14,8 @@ from edge_runtime.datafiles.layout import HOME_ASSISTANT, TAGGED, SeriesNames
 from edge_runtime.datafiles.playback import FileEvent, Playback
 from edge_runtime.datafiles.progress import progress
 from edge_runtime.datafiles.source import Source
+
+COMPARED = 20_000  # readings
 
 
 class SheetFeed:
@@ -33,6 +36,9 @@ class SheetFeed:
             raise OSError(f"cannot sort {source.sheet.path}: {error}. {advice}") from None
         self._plans = [source.plan(names) for names in self._names]
         self._labelled: dict[float, tuple[SeriesNames, Target]] = {}  # the last time's label
+        # The first and the last time of each sensor's rows, by the sensor's position.
+        rows = self._sorted.execute("SELECT names, min(time), max(time) FROM rows GROUP BY names")
+        self._extents = {at: (a, b) for n, a, b in rows for _, at, _ in self._plans[n].sensors}
 
     def times(self) -> Iterator[float]:
         return (time for (time,) in self._sorted.execute("SELECT time FROM rows ORDER BY time"))
@@ -40,12 +46,22 @@ class SheetFeed:
     def has_ticks(self, step: float) -> bool:
         return False
 
-    def extents(self) -> dict[int, tuple[float, float]]:
-        """The first and the last time of each sensor's rows, by the sensor's position."""
-        rows = self._sorted.execute("SELECT names, min(time), max(time) FROM rows GROUP BY names")
-        return {at: (a, b) for names, a, b in rows for _, at, _ in self._plans[names].sensors}
+    def refuse_other_place(self, other: "SheetFeed") -> None:
+        """Two rooms' files would overwrite each other. Two exports of one room agree."""
+        shared = self._extents.keys() & other._extents.keys()
+        spans = [sorted([self._extents[at], other._extents[at]]) for at in shared]
+        starts = [later[0] for earlier, later in spans if later[0] < min(earlier[1], later[1])]
+        if not starts:
+            return
+        ours, theirs = (set(islice(f._readings(min(starts)), COMPARED)) for f in (self, other))
+        moments = {reading[:2] for reading in ours} & {reading[:2] for reading in theirs}
+        if not moments or moments != {reading[:2] for reading in ours & theirs}:
+            raise InputError(
+                f"{self.source.sheet.path} and {other.source.sheet.path} give different readings "
+                "for the same time. Give the files of each place to a command of their own."
+            )
 
-    def readings(self, start: float) -> Iterator[tuple[float, int, Reading]]:
+    def _readings(self, start: float) -> Iterator[tuple[float, int, Reading]]:
         """Each one's time, and its sensor's position."""
         query = "SELECT time, names, cells FROM rows WHERE time >= ? ORDER BY time"
         for time, names, packed in self._sorted.execute(query, (start,)):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from edge_runtime.config.errors import InputError
 from edge_runtime.config.records import Rejected, Sample, Target
 from edge_runtime.core.join import range_weight
-from edge_runtime.datafiles.cells import is_day, loose
+from edge_runtime.datafiles.cells import DATE, loose
 from edge_runtime.datafiles.clock import Clock
 from edge_runtime.datafiles.labels import Classes, Labels
 from edge_runtime.datafiles.options import FileOptions
@@ -65,7 +65,8 @@ def read_spans(path: Path, options: FileOptions, classes: Labels) -> list[Span]:
     found = []
     for line, (start_text, end_text, spelling) in rows:
         start, written_end = (clock.read(text, line, line) for text in (start_text, end_text))
-        end = written_end + (_DAY - 0.001) * is_day(end_text)
+        is_whole_day = len(end_text) <= 10 and DATE.match(end_text)
+        end = written_end + _DAY - 0.001 if is_whole_day else written_end
         if end < start:
             raise InputError(f"{path}, line {line}: `to` is before `from`. Swap or correct them.")
         if isinstance(label := classes.read(spelling), Rejected):

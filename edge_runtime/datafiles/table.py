@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import partial
-from itertools import chain, islice, repeat, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from edge_runtime.config.errors import InputError
@@ -23,6 +23,8 @@ MAX_COLUMNS = 5000
 HEAD_LINES = 100  # the shape is settled from these
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "average", "mean", "min", "max"})
 _FLUX = ("#group", "#datatype", "#default")
+# A setting, with its value behind or below it, or "times are UTC". Other prose is not trusted.
+_ZONE = re.compile(r"(?i)(?:time.?zone|zone *[:=]|(?<=utc.)offset|times (?:are|in) (?=UTC)).*\n?.*")
 
 Line = tuple[int, list[str]]  # a row's line number and its cells
 
@@ -52,39 +54,28 @@ class CsvTable:
 
     def rows(self) -> Iterator[Line]:
         """Every row, as wide as the header. Rows of bare separators are kept."""
-        names, skipped, first = self._first_names, 0, ""
-        width, time, is_arranged = len(names), self._time_in(names), names == self.header
+        names, time = self._first_names, self._time_in(self._first_names)
+        skipped, first = 0, ""
         for line, cells in self._parse(self._header_line):
-            # The usual row is whole, and has a number where its time is.
-            is_whole = len(cells) == width and (cells[-1] or cells.count("") < width - 1)
-            is_usual = is_whole and cells[time][:1].isdigit() and line != self._unfinished
-            if not is_usual and cells != [""] * width:
-                if _is_remark(cells):
-                    continue
-                is_torn = line == self._unfinished and self._is_torn(cells, width)
-                if is_torn or not self._is_row(cells, time):
-                    if not is_torn and self._is_header(cells):
-                        names = self._names(cells)
-                        width, time = len(names), self._time_in(names)
-                        is_arranged = names == self.header
-                    skipped, first = skipped + 1, first or f"line {line}: {','.join(cells)[:50]!r}"
-                    continue
-                cells = self._fit(line, cells, names)
-            if not is_arranged:
-                if not {*names} <= {*self.header, ""}:
-                    raise self._fault(line, "this row is in another table. Give that its own file.")
-                cells = list(map(dict(zip(names, cells, strict=True)).get, self.header, repeat("")))
-            yield line, cells
+            is_whole = len(cells) == len(names) and line != self._unfinished
+            is_usual = is_whole and cells[time][:1].isdigit() and cells.count("") < len(cells) - 1
+            if is_usual and names == self.header:
+                yield line, cells
+            elif cells == [""] * len(names) or is_usual or self._is_row(cells, names, line):
+                yield line, self._under_header(line, cells, names)
+            elif self._zones and cells not in self._titles and _ZONE.search(",".join(cells)):
+                raise self._fault(line, "the zone changes here. Give each part its own file.")
+            elif not _is_remark(cells):
+                skipped, first = skipped + 1, first or f"line {line}: {','.join(cells)[:50]!r}"
+                names = self._names(cells) if self._is_header(cells) else names
+                time = self._time_in(names)
         if skipped:
             self.notes[f"lines skipped, not being rows of data: {skipped:,}. First {first}"] = None
 
     def caption(self, columns: list[int]) -> str:
         """What the top of the file says of its time columns: names, units, and titles on zones."""
         said = [c for cells in (self.header, *self._units) for n in columns for c in cells[n:][:1]]
-        titles = "".join(islice(self._lines(), max(self._header_line - 1, 0)))
-        return "\n".join(
-            said + re.findall(r"(?i)(?:zone|\btimes).*\n?.*", titles if columns else "")
-        )
+        return "\n".join([*said, self._zones]) if columns else ""
 
     def _read_header(self, top: list[Line], expected: Collection[str]) -> None:
         rows = [cells for _, cells in top]
@@ -93,17 +84,19 @@ class CsvTable:
         self._valued = heading.columns_of(is_value, rows)
         at = heading.find_header(rows, self._valued, expected)
         self.has_header = at >= 0
-        self._header_line, self._titles, self._body = top[at][0], rows[: at + 1], rows[at + 1 :]
+        self._header_line, self._body = top[at][0], rows[at + 1 :]
         if not self.has_header:
             self._header_line, written = 0, [str(n + 1) for n in range(max(map(len, rows)))]
             self.notes["there is no header, so the columns are named 1, 2, 3 and so on"] = None
         elif sum(map(is_time, written := rows[at])) > 1:
             raise self._fault(top[at][0], "the times run across. Transpose it: they must run down.")
+        self._titles = [c for _, c in takewhile(lambda r: r[0] <= self._header_line, self._parse())]
+        self._zones = "\n".join(_ZONE.findall("\n".join(map(",".join, self._titles[:-1]))))
         self._row_names = [""] * heading.has_row_names(written, self._body)
         self._first_names = self._names(written)
         self.header += self._first_names
         self._time = heading.find_time(self.header, self._body)
-        is_row = partial(self._is_row, time=self._time_in(self.header))
+        is_row = partial(self._is_row, names=self.header, line=-1)
         self._units = list(takewhile(lambda r: {*r} <= {"-", ""} or not is_row(r), self._body))
         self._titles += self._units
 
@@ -128,16 +121,23 @@ class CsvTable:
                 if self._is_header(cells) and time_name in map(str.lower, self._names(cells)):
                     self.header += sorted({*self._names(cells)} - {*self.header, ""})
 
-    def _is_row(self, cells: list[str], time: int) -> bool:
-        if self._time is not None:
-            when = "".join(cells[time : time + 1]).strip()
-            if is_time(when) or plain_number(when) is not None:
-                return len(cells) > 1
-            # A row that is sound but for its time is kept, so that the time is refused.
-            is_full = all(cells) and len(cells) == len(self.header) and sum(map(is_name, cells)) > 1
-            is_sound = is_full or when[:1].isdigit() or (CLOCK.search(when) and when[0] != "#")
-            others = cells[:time] + cells[time + 1 :]
-            return bool(is_sound) and any(is_value(cell) and not is_time(cell) for cell in others)
+    def _is_row(self, cells: list[str], names: list[str], line: int) -> bool:
+        if _is_remark(cells) or (line == self._unfinished and self._is_torn(cells, len(names))):
+            return False
+        return self._is_timed_row(cells, names) if self._time else self._is_untimed_row(cells)
+
+    def _is_timed_row(self, cells: list[str], names: list[str]) -> bool:
+        """Readings beside a time that cannot be read count as a row, so that it is refused."""
+        time = self._time_in(names)
+        when, others = "".join(cells[time : time + 1]).strip(), cells[:time] + cells[time + 1 :]
+        if is_time(when) or plain_number(when) is not None:
+            return bool(others)
+        has_readings = any(is_value(cell) and not is_time(cell) for cell in others)
+        resembles_time = when[:1].isdigit() or bool(CLOCK.search(when) and when[0] != "#")
+        is_full = all(cells) and len(cells) == len(self.header) and sum(map(is_name, cells)) > 1
+        return has_readings and (resembles_time or is_full)
+
+    def _is_untimed_row(self, cells: list[str]) -> bool:
         if (word := cells[0].casefold()) in _TOTALS:  # in a column of words, it is just a word
             is_new = word == "total" and all(row[0] != cells[0] for row in self._body[:-1])
             return not (0 in self._valued or is_new)
@@ -150,26 +150,35 @@ class CsvTable:
         return not (strays and all(strays)) and not self._is_header(cells)
 
     def _is_header(self, cells: list[str]) -> bool:
+        """Whether it repeats most of the first header, or starts another table with times."""
+        if any(map(is_time, cells)) or _is_remark(cells):
+            return False
         names = {name for name in self._names(cells) if is_name(name)}
-        is_like_first = 2 * len(names & {*self.header}) > len(cells)
-        is_full = len(names) == len(cells) >= max(3, len(self.header))
-        is_timed = len(names) > 1 and any(map(is_time_name, names))
-        is_other = bool(self._time) and (is_full or is_timed) and cells not in self._titles
-        return (is_like_first or is_other) and not (any(map(is_time, cells)) or _is_remark(cells))
+        if 2 * len(names & {*self.header}) > len(cells):
+            return True
+        is_all_names = len(names) == len(cells) >= max(3, len(self.header))
+        names_a_time = len(names) > 1 and any(map(is_time_name, names))
+        return bool(self._time) and (is_all_names or names_a_time) and cells not in self._titles
 
     def _is_torn(self, cells: list[str], width: int) -> bool:
-        """Whether cells are missing, or the end of the last word or date is."""
-        last, *ends = (re.sub(r"\d", "0", row[-1]) for row in (cells, *self._body[:-1]))
-        is_start = last not in (*ends, "") and any(end.startswith(last) for end in ends)
-        return len(cells) < width or (is_start and plain_number(last) is None)
+        """Whether cells are missing, or the last word or date is only the start of those above."""
+        shape, *shapes_above = (re.sub(r"\d", "0", row[-1]) for row in (cells, *self._body[:-1]))
+        is_new = shape not in (*shapes_above, "") and plain_number(shape) is None
+        return len(cells) < width or (is_new and any(s.startswith(shape) for s in shapes_above))
 
-    def _fit(self, line: int, cells: list[str], names: list[str]) -> list[str]:
-        if "".join(cells[len(names) :]).strip():
-            advice = f"Put quotes around cells that hold {self.separator!r}, or name every column."
+    def _under_header(self, line: int, cells: list[str], names: list[str]) -> list[str]:
+        """The cells, which stand under `names`, in the order of the table's header."""
+        has_extra, ends_early = "".join(cells[len(names) :]).strip(), any(names[len(cells) :])
+        # Where spaces separate, an empty cell leaves no trace, and those after it move up.
+        if has_extra or (ends_early and self.separator == " " and self.has_header):
+            advice = f"Name every column. Quote cells that are empty or hold {self.separator!r}."
             raise self._fault(line, f"{len(cells)} cells under {len(names)} column names. {advice}")
-        if any(names[len(cells) :]):
+        if not {*names} <= {*self.header, ""}:
+            raise self._fault(line, "this row is in another table. Give that its own file.")
+        if ends_early:
             self.notes["some rows end early; their last cells count as empty"] = None
-        return (cells + [""] * len(names))[: len(names)]
+        by_name = dict(zip(names, cells, strict=False))
+        return [by_name.get(name, "") for name in self.header]
 
     def _fault(self, line: int, problem: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {problem}")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from dateutil import tz
 
+from edge_runtime.cli.file_options import no_labelled_frames
 from edge_runtime.config.errors import InputError
 from edge_runtime.datafiles.options import FileOptions
 from edge_runtime.datafiles.samples import open_file
@@ -54,7 +55,6 @@ SAMPLES = {
     "zone-in-header.csv": {
         "Temp, °F (LGR S/N: 1)": {7 * HOUR: 50.1, 7 * HOUR + 600: 51.4, 7 * HOUR + 1200: 50.8}
     },
-    "year-first.csv": {"temp": {0: 1.5, DAY: 2.5, 2 * DAY: 2.1}},
     "newest-first.csv": {"temp": {AUTUMN - 1800 * n: n + 0.5 for n in range(6)}},
     "toa5.dat": {
         "AirT": {60 * n: 20 + n % 7 / 4 for n in range(12)},
@@ -94,6 +94,7 @@ def test_a_skipped_line_is_noted(name, line):
         ("times-across.csv", "line 1: the times run across"),
         ("json-cells.csv", "probe: holds JSON"),
         ("no-times.csv", "has no times"),
+        ("year-first.csv", "24/03/13 is ambiguous"),
         ("zone-name.csv", "which zone is CEST? Add --timezone"),
     ],
 )
@@ -184,11 +185,25 @@ SAME = {
     "zone in a column": "time,timezone,temp\n" + LOCAL.replace(",", ",Europe/Berlin,"),
     "a database's ids": "id,time,sensor,value\n1,@0,temp,20.5\n2,@1,temp,20.6\n3,@2,temp,20.7\n",
     "its name after the value": "time,val,what\n" + ROWS.replace("\n", ",temp\n") + "@3,7,wind\n",
-    "order in the name": "Time(yy/mm/dd) UTC,temp\n" + ROWS.replace("@", "24/03/13 10:0"),
+    "zone in a column of offsets": "time,utc_offset,temp\n" + LOCAL.replace(",", ",+01:00,"),
+    "zone as an offset above": "Logger,7\nUTC Offset,+01:00\ntime,temp\n" + LOCAL,
+    "zone column that --timezone explains": "time,timezone,temp\n"
+    + LOCAL.replace(" 11", " 05").replace(",", ",Central Standard Time,"),
+    "zone repeated by each part": f"# zone: UTC\n{CLEAN}# zone: UTC\n{CLEAN}",
+    "UTC denied in a title": "# All times are local time, not UTC\ntime,temp\n"
+    + LOCAL.replace(" 11", " 05"),
+    "UTC beside local time": "Local Time,UTC Time,temp\n" + ROWS.replace("@", "2024-03-13 11:00,@"),
+    "AM or PM in a column": "Date,Time (UTC+12),AM/PM,temp\n"
+    + ROWS.replace(",", ",PM,").replace("@", "3/13/2024,10:0"),
+    "dots in the time of day": "Aika,temp\n" + ROWS.replace("@", "13.3.2024 10.0"),
+    "h in the time of day": "Date,Heure,temp\n" + ROWS.replace("@", "13/03/2024,10h0"),
+    "digits alone": "time,temp\n" + ROWS.replace("@", "20240313100"),
+    "another time among the values": "time,hum,last_seen,temp\n" + ROWS.replace(",", ",1,@9,"),
+    "a sensor beside the value": "time,sensor,value,temp\n" + ROWS.replace(",", ",s1,3,"),
     "any name for the series": "time,Messstelle,value,unit\n"
     "@0,temp,20.5,C\n@1,temp,20.6,C\n@2,temp,20.7,C\n@3,wind,3,m/s\n",
-    "WinCC": '"VarName";"TimeString";"VarValue"\n"temp";"@0";20,5\n"rpm";"@0";7\n'
-    '"temp";"@1";20,6\n"temp";"@2";20,7\n',
+    "WinCC": "VarName;TimeString;VarValue;Time_ms\ntemp;@0;20,5;45364416666\n"
+    "rpm;@0;7;45364416666\ntemp;@1;20,6;45364417361\ntemp;@2;20,7;45364418055\n",
 }
 
 
@@ -205,6 +220,13 @@ REFUSED = {
     "line 5: this row is in another table": "a,b,y\n1,2,p\n3,4,q\na,c,y\n1,2,p\n",
     "line 4: this row is in another table": "Time GMT-7,temp\n@0,1\nTime GMT-8,temp\n@1,1\n",
     "tables side by side": "time,a,time,b\n@0,1,@5,2\n@1,1,@6,2\n",
+    "from 'b Time' on": "a Time,a,b Time,b\n@0,1,@0,2\n@1,1,@2,2\n",
+    "line 3: 2 cells under 3": "time       hum temp\n1710324000 40  20\n1710324060     21\n",
+    "the last column has no name": "time,temp,\n@0,20,5\n@1,20,6\n",
+    "line 4: the zone changes": "# Time zone: UTC\ntime,temp\n@0,1\n# Time zone: UTC+2\n@1,1\n",
+    "13/03/21 is ambiguous": "time,temp\n13/03/21,1\n13/03/22,2\n13/03/23,2\n",
+    "24.03.13 is ambiguous": "date,temp\n24.03.13,1\n24.03.14,2\n",
+    "'2024-03-13 10.5' is not a date": "time,temp\n2024-03-13 10.5,1\n",
     "line 1: the times run across": "date,00:00,00:30\n2024-03-13,1,2\n2024-03-14,3,4\n",
     "line 2: the times run across": "Energy\n,1710324000,1710324060\na,1,2\nb,3,4\n",
     "line 3: the times run across": "Bill\nkWh\nmeter,2024-01,2024-02\ngrid,1,2\n",
@@ -226,6 +248,36 @@ def test_a_shape_is_refused_with_its_cause(tmp_path, message):
         frames(read(write(tmp_path, table(REFUSED[message]))))
 
 
+@pytest.mark.parametrize(
+    ("row", "step"),
+    [
+        ("2024-03-13 00:00:00,10:0{}:00", 60),
+        ("3/13/2024 0:00:00,12/30/1899 10:0{}:00", 60),
+        ("13/03/2024,10.0{}.00", 60),
+        ("13.3.2024,10.0{}", 60),
+        ("2024-03-13,100{}", 60),
+        ("2024-03-13,1{}", HOUR),
+    ],
+)
+def test_a_time_of_day_is_never_dropped(tmp_path, row, step):
+    path = write(tmp_path, "Date,Ora,temp\n" + "".join(f"{row.format(n)},{n}\n" for n in range(3)))
+    with pytest.raises(InputError, match="--time DATE,TIME"):
+        read(path)
+    assert series(read(path, time="Date,Ora")) == {"temp": {0: 0, step: 1, 2 * step: 2}}
+
+
+def test_a_zone_column_that_is_not_understood_is_named_and_can_be_ignored(tmp_path):
+    path = write(tmp_path, table("time,timezone,temp\n" + ROWS.replace(",", ",3600,")))
+    with pytest.raises(InputError, match="which zone is '3600'"):
+        read(path, zone=None)
+    assert read(path, zone=None, ignore=("timezone",)).report()["time"] == ["time"]
+
+
+def test_columns_may_be_named_by_numbers(tmp_path):
+    found = series(read(write(tmp_path, table("time,0.5,101\n" + ROWS.replace("\n", ",4\n")))))
+    assert (list(found), found["0.5"]) == (["0.5", "101"], THREE_ROWS)
+
+
 def two_rooms(tag, rooms=("hall", "shed"), lag=0, rows=4, grouped=False):
     lines = [
         (room * grouped, f"{START + 60 * n + lag * room:.0f},{rooms[room]},{(20, 3)[room]}.5\n")
@@ -241,6 +293,7 @@ MIXED = {
     "any name, far down the file": two_rooms("Raum", lag=7, rows=4000, grouped=True),
     "spelled two ways": two_rooms("room").replace("shed", "Shed").replace("Shed", "shed", 1),
     "two rows": two_rooms("Raum", rows=1),
+    "any name, in turns": two_rooms("Raum", lag=7),
     "a usual name, at other times": two_rooms("device", lag=7),
     "numbered": two_rooms("sensor_id", ("1", "2"), lag=7),
     "numbered, at the same times": two_rooms("channel", ("1", "2")),
@@ -252,6 +305,14 @@ def test_mixed_series_are_told_apart(tmp_path, name):
     found = series(read(write(tmp_path, MIXED[name])))
     assert list(found) in (["hall.temp", "shed.temp"], ["1.temp", "2.temp"])
     assert [set(readings.values()) for readings in found.values()] == [{20.5}, {3.5}]
+    with pytest.raises(InputError, match=r"could mean '(hall|1)\.temp' or"):
+        read(tmp_path / "data.csv", model=temp_model(tmp_path))
+
+
+def test_words_that_alternate_are_no_tag_unless_the_values_jump_with_them(tmp_path):
+    rows = "".join(f"@{n},{('fill', 'drain')[n % 2]},2{n}\n" for n in range(9))
+    history = read(write(tmp_path, table("time,step,temp\n" + rows)))
+    assert [sensor.name for sensor in history.sensors] == ["step", "temp"]
 
 
 def test_only_the_tags_that_are_needed_name_a_series(tmp_path):
@@ -313,9 +374,6 @@ def test_each_series_passes_the_repeated_hour_in_order(tmp_path, direction):
     ("cells", "first"),
     [
         ("13/03/24 14/03/24", "2024-03-13"),
-        ("24-03-01 24-03-02", "2024-03-01"),
-        ("24.03.13 24.03.14", "2024-03-13"),
-        ("23/12/30 23/12/31 24/01/01", "2023-12-30"),
         ("13.03.24 13.03.24", "2024-03-13"),
         ("2024-02-29T24:00:00Z 2024-03-02T00:00:00Z", "2024-03-01"),
         ("31.12.2023,24:00 01.01.2024,01:00", "2024-01-01"),
@@ -325,6 +383,16 @@ def test_dates_are_read_as_they_were_meant(tmp_path, cells, first):
     header = "date,time,temp\n" if "," in cells else "date,temp\n"
     history = read(write(tmp_path, header + "".join(f"{cell},1\n" for cell in cells.split())))
     assert frames(history)[0][0] == since_start(f"{first}T00:00Z")
+
+
+def test_the_year_comes_first_on_request():
+    history = read(EXPORTS / "year-first.csv", dates="ymd")
+    assert series(history) == {"temp": {0: 1.5, DAY: 2.5, 2 * DAY: 2.1}}
+
+
+def test_a_lack_of_labels_is_reported_with_the_times_that_were_read(tmp_path):
+    history = read(write(tmp_path, table(CLEAN)))
+    assert "2024-03-13T10:00:00.000Z to 2024-03-13T10:02:00.000Z" in no_labelled_frames(history)
 
 
 def test_a_file_of_ranges_may_give_its_zone(tmp_path):
@@ -371,4 +439,5 @@ def test_files_that_cover_the_same_times_are_merged_only_if_they_agree(tmp_path)
         return [values[0] for _, values, _ in frames(read(paths, model=temp_model(tmp_path)))]
 
     assert read_beside("time,temp\n@1,20.6\n@2,20.7\n@3,20.8\n") == [20.5, 20.6, 20.7, 20.8]
-    assert read_beside("time,temp\n@1,20.6\n@2,3\n") == [20.5, 20.6, 20.7, 20.6, 3]
+    with pytest.raises(InputError, match="different readings for the same time"):
+        read_beside("time,temp\n@1,20.6\n@2,3\n")
