@@ -120,10 +120,8 @@ def _print_summary(models: dict[str, dict[str, Any]]) -> None:
         print(f"\n{model}: {delivering} of {len(sensors)} deliver")
         width = min(max(map(len, sensors)), 40)
         for name, found in sensors.items():
-            print(
-                printable(
-                    f"  {name:<{width}}  {found['state']:<8}  {found['latest'] or ''}"
-                ).rstrip()
-            )
+            state = found["state"]
+            latest = (found["latest"] or "").removeprefix(f"{state}: ")
+            print(printable(f"  {name:<{width}}  {state:<8}  {latest}").rstrip())
             for note in found["notes"]:
                 print(f"      {printable(note)}")

@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 from edge_runtime.config.errors import InputError
+from edge_runtime.config.records import Gap, Reading
 from edge_runtime.config.settings import FORMATS, SensorConfig
-from edge_runtime.sensing.batches import batch_reader
+from edge_runtime.sensing.batches import batch_reader, metric_names
 from edge_runtime.sensing.decoder import decoder_for
 from edge_runtime.sensing.documents import MAX_SPARKPLUG_PAYLOAD
 from edge_runtime.sensing.wording import describe
@@ -53,14 +54,22 @@ def run(args: argparse.Namespace) -> int:
         print("Type or paste the payload, then press Ctrl-D.", file=sys.stderr)
     payload = sys.stdin.buffer.read(PAST_ANY_LIMIT)
     if args.birth:
-        from edge_runtime.sensing.sparkplug.metrics import parse_sparkplug
-
         with args.birth.open("rb") as file:
-            reading = batch_reader(sensor)(parse_sparkplug(payload, file.read(PAST_ANY_LIMIT)))
+            reading = _read_with_birth(sensor, payload, file.read(PAST_ANY_LIMIT))
     else:
         (reading,) = decoder_for([sensor])(payload)
     print(describe(reading, sensor))
     return 0
+
+
+def _read_with_birth(sensor: SensorConfig, payload: bytes, birth: bytes) -> Reading:
+    from edge_runtime.sensing.sparkplug.metrics import not_in_birth, parse_sparkplug
+
+    reading = batch_reader(sensor)(parse_sparkplug(payload, birth))
+    is_unlisted = parse_sparkplug(birth).points.keys().isdisjoint(metric_names(sensor))
+    if reading is Gap.NO_UPDATE and sensor.field and is_unlisted:
+        return not_in_birth(sensor.field)
+    return reading
 
 
 def _pair(text: str) -> tuple[str, str]:

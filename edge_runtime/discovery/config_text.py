@@ -192,6 +192,9 @@ def _remarks(candidate: Candidate) -> str:
         candidate.signal.retained or candidate.sensor.format == "sparkplug"
     ):
         remarks.append(f"So that it is known after an outage: {how_to_retain(candidate.sensor)}.")
+    if candidate.time_field:
+        setting = f"time_field = {toml(candidate.time_field)}"
+        remarks.append(f"If its clock is right, {setting} keeps late messages out.")
     if "model" in candidate.sensor.match:
         remarks.append("Is this radio yours? Its id may change with the battery.")
     return " ".join(remarks)

@@ -38,6 +38,11 @@ _KIND = re.compile(
 _HEADER = re.compile(
     rf"(end )?({_THING})( ?(info|ids))?|meta|metadata|header|tags|source|data|payload|message|body"
 )
+# A name that ends like this is a reading, whatever the device is called: "wifi plug power".
+QUANTITY = re.compile(
+    r"\b(temp|temperature|humidity|pressure|moisture|co2|lux|illuminance|(?<!tx )power|current"
+    r"|voltage|motion|occupancy|presence|contact|door|flow|weight|speed|distance)$"
+)
 _NUMBERED = re.compile(r".*[0-9]|(.*[\W_])?[a-zA-Z]|.*[a-z][A-Z]")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])|(?<=\b[a-z])(?=[A-Z][a-z])")
 
@@ -69,6 +74,15 @@ def sender_names(document: Json) -> Names:
     names = dict(name for test in tests for name in found if test(name))
     # A message that says nothing else, like {"room": "hall"}, gives a state.
     return tuple(islice(names.items(), MAX_NAMES)) if document.keys() - names else ()
+
+
+def possible_names(document: Json) -> Iterator[Name]:
+    """A message's words and whole numbers, unless their keys call them readings or states."""
+    for name in _scalars(document) if type(document) is dict else ():
+        words = _words(name)
+        is_reading = words in VALUE_KEYS or QUANTITY.search(words) or _NO_NAME.fullmatch(words)
+        if not is_reading and (str(name[1]).isdecimal() or _is_word(name[1])):
+            yield name
 
 
 def item_names(item: Json) -> Names:

@@ -9,6 +9,7 @@ from functools import cached_property
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.config.topics import covers, has_wildcard, is_own_output
 from edge_runtime.discovery.config_text import toml
+from edge_runtime.discovery.neighbours import parallel_lists
 from edge_runtime.discovery.survey import Signal, Survey
 
 SHOWN = 3
@@ -56,12 +57,20 @@ class Neighbourhood:
         signals = (signal for topic in self._topics.values() for signal in topic.signals.values())
         return {(s.topic, s.position): s.field for s in signals if s.position != s.field}
 
+    @cached_property
+    def _parallel(self) -> dict[str, dict[str, str]]:
+        return {name: parallel_lists(topic) for name, topic in self._topics.items()}
+
     def warnings(self, sensor: SensorConfig) -> list[str]:
         """About a sensor that may deliver, and yet be another's readings."""
         position = re.sub(r"\[([0-9]+)\]", r".\1", sensor.field or "").removeprefix(".")
+        risk = "its field goes by position, so it reads a neighbour when an item drops out"
         if named := self._by_position.get((sensor.topic, position)):
-            risk = "its field goes by position, so it reads a neighbour when an item drops out"
             return [f"{risk}. By name, it is now field = {toml(named)}"]
+        if names := self._parallel.get(sensor.topic, {}).get(position):
+            index = position.rpartition(".")[2]
+            guard = f"match = {{ {toml(f'{names}.{index}')} = NAME }}"
+            return [f"{risk}. The list {toml(names)} names them: {guard} skips such messages"]
         return []
 
     def hints(self, sensor: SensorConfig) -> list[str]:

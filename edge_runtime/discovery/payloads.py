@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from edge_runtime.discovery.fields import Location, fields_of, opened
-from edge_runtime.discovery.naming_keys import Names, sender_names
+from edge_runtime.discovery.naming_keys import Names, possible_names, sender_names
 from edge_runtime.sensing.decoder import parse_auto
 from edge_runtime.sensing.influx import parse_influx
 from edge_runtime.sensing.paths import finder
@@ -33,14 +33,26 @@ def recognise(payload: bytes) -> tuple[str, Json]:
     return "auto", document
 
 
-def values_in(document: Json, format_name: str, not_names: frozenset[str]) -> list[Found]:
-    found = _in_document(document, not_names) if format_name == "auto" else _in_batch(document)
+def values_in(
+    document: Json, format_name: str, not_names: frozenset[str], turn_keys: tuple[str, ...] = ()
+) -> list[Found]:
+    is_batch = format_name != "auto"
+    found = _in_batch(document) if is_batch else _in_document(document, not_names, turn_keys)
     return list(islice(found, MAX_FIELDS + 1))
 
 
-def _in_document(document: Json, not_names: frozenset[str]) -> Iterator[Found]:
-    parts = opened(document)[0] if type(document) is str else document
+def whole(document: Json) -> Json:
+    """With the parts of a text like "id=1 t=21.5" in place of the text."""
+    return opened(document)[0] if type(document) is str else document
+
+
+def _in_document(
+    document: Json, not_names: frozenset[str], turn_keys: tuple[str, ...]
+) -> Iterator[Found]:
+    parts = whole(document)
     sender = tuple(name for name in sender_names(parts) if name[0] not in not_names)
+    if turn_keys:
+        sender += tuple(name for name in possible_names(parts) if name[0] in turn_keys)
     for location, value in fields_of(document, not_names):
         # Whether the topic is shared shows only later, so both views are kept.
         yield (), location, value

@@ -34,7 +34,8 @@ class Probe(Sensor):
     def note_rejection(self, reason: str) -> None:
         super().note_rejection(reason)
         self.outcomes["rejected"] += 1
-        self.latest = describe(Rejected(reason), self.config)
+        if self.value is None:  # else that still stands, and a note gives the reason
+            self.latest = describe(Rejected(reason), self.config)
 
     def state(self, now: float) -> str:
         if self.offline:

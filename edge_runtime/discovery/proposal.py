@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from edge_runtime.config.settings import MAX_INPUTS, SensorConfig
 from edge_runtime.discovery import device_profiles
 from edge_runtime.discovery.naming_keys import Names
+from edge_runtime.discovery.neighbours import parallel_lists, time_field_for, time_keys_of
 from edge_runtime.discovery.relevance import (
     GENERIC_NAMES,
     field_parts,
+    is_sparkplug_detail,
     why_not_signal,
     why_not_topic,
 )
@@ -19,6 +21,7 @@ from edge_runtime.discovery.sparkplug_nodes import ALIASES_ONLY
 from edge_runtime.discovery.survey import Signal, Survey
 
 OVER_LIMIT = f"a model's limit of {MAX_INPUTS:,} inputs"
+BY_POSITION = "in parallel lists, so it would read a neighbour when an item drops out"
 MAX_NAME = 56
 # Parts of topics and paths that are the same for every device of a family.
 _BOILERPLATE = re.compile(
@@ -33,6 +36,7 @@ class Candidate:
     sensor: SensorConfig
     signal: Signal
     left_out: str | None  # the reason
+    time_field: str | None = None  # only offered: a clock that is behind would make it stale
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,11 @@ def propose(survey: Survey, everything: bool = False, rebirth: bool = False) -> 
             skipped[topic.problem] += 1
         elif not topic.signals:
             skipped["unreadable" if topic.problem else "empty"] += 1
+        by_position, time_keys = parallel_lists(topic), time_keys_of(topic)
         for signal, match in signals_of(name, topic):
+            if is_sparkplug_detail(signal) and not everything:
+                skipped["device detail"] += 1
+                continue
             if signal.free_text and signal.number is None:
                 skipped["text"] += 1
                 continue
@@ -90,13 +98,13 @@ def propose(survey: Survey, everything: bool = False, rebirth: bool = False) -> 
                 availability=offline_topics,
                 rebirth=rebirth and signal.format == "sparkplug",
             )
-            reason = (
-                None if everything else why_not_signal(signal, topics) or _doubt(sensor, signal)
-            )
+            reason = BY_POSITION if signal.field in by_position else why_not_signal(signal, topics)
+            reason = None if everything else reason or _doubt(sensor, signal)
             if not reason:
                 inputs += len(sensor.inputs)
                 reason = OVER_LIMIT if inputs > MAX_INPUTS else None
-            candidates.append(Candidate(sensor, signal, reason))
+            time_field = time_field_for(signal, topic, time_keys)
+            candidates.append(Candidate(sensor, signal, reason, time_field))
     return Proposal(candidates, skipped)
 
 

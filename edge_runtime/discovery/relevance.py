@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from edge_runtime.config.topics import check_filter, is_own_output
-from edge_runtime.discovery.naming_keys import is_kind, words_in
+from edge_runtime.discovery.naming_keys import QUANTITY, is_kind, words_in
 from edge_runtime.discovery.survey import Signal, Topic
 from edge_runtime.sensing.paths import CHOICE, conditions_of
 from edge_runtime.sensing.stamps import device_time
@@ -37,11 +37,6 @@ _NAME_RULES = {
     r"|sensitivity|power on behavior|power outage memory|^(channel|source|src|dst|method|type)$",
 }
 _NAME_PATTERNS = {reason: re.compile(rf"\b({rule})\b") for reason, rule in _NAME_RULES.items()}
-# A name that ends like this is a reading, whatever the device is called: "wifi plug power".
-_QUANTITY = re.compile(
-    r"\b(temp|temperature|humidity|pressure|moisture|co2|lux|illuminance|(?<!tx )power|current"
-    r"|voltage|motion|occupancy|presence|contact|door|flow|weight|speed|distance)$"
-)
 _RADIO_DETAIL = re.compile(r"noise|freq\d?|mod|channel|subtype")
 _LORAWAN = re.compile(r"^v3/.+/up$|^application/.+/(event/up|rx)$")
 _LORAWAN_READING = re.compile(r"(uplink_message\.(decoded|normalized)_payload|object)\.")
@@ -84,14 +79,16 @@ def why_not_topic(topic: str, everything: bool = False) -> str | None:
     return next((reason for reason, rule in _TOPIC_PATTERNS.items() if rule.search(topic)), None)
 
 
+def is_sparkplug_detail(signal: Signal) -> bool:
+    return signal.format == "sparkplug" and bool(_SPARKPLUG_DETAIL.match(signal.field or ""))
+
+
 def why_not_signal(signal: Signal, topics: Mapping[str, Topic]) -> str | None:
     topic, field = signal.topic, signal.field or ""
-    if signal.format == "sparkplug" and _SPARKPLUG_DETAIL.match(field):
-        return "device detail"
     # A Zigbee plug that is called "kettle energy" still has a state worth reading.
     subject = "state" if field == "state" else subject_of(signal)
     for reason, rule in _NAME_PATTERNS.items():
-        if rule.search(subject) and not _QUANTITY.search(subject):
+        if rule.search(subject) and not QUANTITY.search(subject):
             return reason
     if device_time(signal.number) is not None:
         return "timestamp"

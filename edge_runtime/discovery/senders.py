@@ -19,7 +19,7 @@ def signals_of(name: str, topic: Topic) -> Iterator[tuple[Signal, Names]]:
             [
                 (signal, tuple(pair for pair in signal.sender if pair[0] in keys))
                 for signal in signals
-                if signal.sender and signal.field not in keys
+                if signal.sender and signal.field not in dict(signal.sender)
             ]
         )
     else:

@@ -8,7 +8,7 @@ from edge_runtime.config.records import Gap, Rejected
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.config.sparkplug import sparkplug_address
 from edge_runtime.datafiles.recording import RecordedMessage
-from edge_runtime.discovery.naming_keys import NameHistory, Names
+from edge_runtime.discovery.naming_keys import NameHistory, Names, possible_names
 from edge_runtime.discovery.payloads import (
     MAX_FIELDS,
     MAX_NAME,
@@ -16,8 +16,10 @@ from edge_runtime.discovery.payloads import (
     is_addressable,
     recognise,
     values_in,
+    whole,
 )
 from edge_runtime.discovery.sparkplug_nodes import HeardNodes
+from edge_runtime.discovery.turn_keys import turn_keys
 from edge_runtime.sensing.decoder import parse_auto
 from edge_runtime.sensing.values import SWITCH_WORDS, Json, value_reader, word_of
 
@@ -26,6 +28,7 @@ MAX_SIGNALS = 100_000  # about 50 MB
 MAX_WORDS = 12  # more different words than this are free text, not categories
 # A topic's first messages wait until it is plain which of its ids recur.
 FEWEST_HELD, MOST_HELD, MAX_HELD_BYTES = 6, 300, 16_000_000
+HELD_FOR_TURNS = 40  # while half the room is free: enough to see senders take turns
 
 _WORD = re.compile(r"[^\W\d_]{2}[\w -]{0,28}|[^\W\d_]")
 _read_number = value_reader(SensorConfig(name="any"))
@@ -95,6 +98,7 @@ class Topic:
     messages: int = 0
     problem: str | None = None  # why the latest unreadable message was so
     message_numbers: frozenset[str] | None = None  # keys that only seem to name something
+    turn_keys: tuple[str, ...] = ()  # keys that name the sender, and do not seem to
 
 
 class Survey:
@@ -125,9 +129,10 @@ class Survey:
             return
         if address and address.kind == "BIRTH":
             topic.problem = None
-        found = values_in(document, format_name, topic.message_numbers or frozenset())
+        not_names = topic.message_numbers or frozenset()
+        found = values_in(document, format_name, not_names, topic.turn_keys)
         is_open = topic.message_numbers is None and format_name == "auto"
-        if not (is_open and self._hold(message, found)):
+        if not (is_open and self._hold(message, document, found)):
             self._note(message, format_name, document, found)
 
     def finish(self) -> None:
@@ -144,26 +149,31 @@ class Survey:
                 self.topics[name] = Topic()
         return self.topics.get(name)
 
-    def _hold(self, message: RecordedMessage, found: list[Found]) -> bool:
+    def _hold(self, message: RecordedMessage, document: Json, found: list[Found]) -> bool:
         names = [name for sender, location, _ in found for name in (*sender, *location.names)]
-        if not names and message.topic not in self._held:
+        has_room = self._held_bytes < MAX_HELD_BYTES / 2
+        may_take_turns = has_room and len(found) > 1 and any(possible_names(whole(document)))
+        if not (names or may_take_turns or message.topic in self._held):
             return False
         history, held = self._held.setdefault(message.topic, (NameHistory(), []))
         history.note(names)
         held.append(message)
         self._held_bytes += _size(message)
         is_full = len(held) == MOST_HELD or self._held_bytes > MAX_HELD_BYTES
-        if is_full or (len(held) >= FEWEST_HELD and history.all_recur):
+        enough = HELD_FOR_TURNS if may_take_turns else FEWEST_HELD
+        if is_full or (len(held) >= enough and history.all_recur):
             self._release(message.topic)
         return True
 
     def _release(self, name: str) -> None:
         history, held = self._held.pop(name)
-        self.topics[name].message_numbers = numbers = history.message_numbers(len(held))
-        for message in held:
+        topic, documents = self.topics[name], [parse_auto(each.payload) for each in held]
+        topic.message_numbers = numbers = history.message_numbers(len(held))
+        topic.turn_keys = turn_keys([whole(each) for each in documents], numbers)
+        for message, document in zip(held, documents, strict=True):
             self._held_bytes -= _size(message)
-            document = parse_auto(message.payload)
-            self._note(message, "auto", document, values_in(document, "auto", numbers))
+            found = values_in(document, "auto", numbers, topic.turn_keys)
+            self._note(message, "auto", document, found)
 
     def _note(
         self, message: RecordedMessage, format_name: str, document: Json, found: list[Found]

@@ -113,6 +113,8 @@ class Sensor:
     def doubt(self) -> None:
         """Messages from the device may have been lost."""
         self.unconfirmed = self.is_held and self.value is not None
+        if self.unconfirmed:  # which is now why it is absent, and not an earlier rejection
+            self._received_when_rejected = -1
         if self._stamp_lasts_until < math.inf:  # it may have restarted, and its clock with it
             self._stamp_lasts_until = -math.inf
         self.interrupt()

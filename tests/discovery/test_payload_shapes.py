@@ -1,6 +1,7 @@
 """Whatever the shape of a payload, the config that `discover` writes keeps each series apart."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -68,6 +69,18 @@ SHAPES = {
         [[0, 1, 2, 3]],
     ),
     "idx": ([{"idx": 11, "svalue": "21.5"}, {"idx": 12, "svalue": "900"}], [[21.5], [900]]),
+    "any key that takes turns": (
+        [{"from": 1234 + n % 2, "payload": {"t": (21.5, 700)[n % 2]}} for n in range(8)],
+        [[21.5] * 4, [700] * 4],
+    ),
+    "turns under a known sender": (
+        [{"node": 1, "child": n % 3, "value": 10 ** (n % 3)} for n in range(9)],
+        [[1] * 3, [10] * 3, [100] * 3],
+    ),
+    "a whole number that jitters": (
+        [{"rh": 40 + n % 2, "dew": (10, 10.25)[n % 2]} for n in range(8)],
+        [[10, 10.25] * 4, [40, 41] * 4],
+    ),
     "idx that counts": ([{"idx": at, "t": 1} for at in range(8)], [[1] * 8]),
     "room": ([{"room": "hall", "t": 20}, {"room": "shed", "t": 3}], [[3], [20]]),
     "kind": ([{"type": "t", "value": 20}, {"type": "rh", "value": 48}], [[20], [48]]),
@@ -99,6 +112,26 @@ def test_each_series_gets_one_sensor(shape, tmp_path):
     sent = PayloadEncoder(sensors).encode(Message(s.name, at) for at, s in enumerate(sensors))
     read_back = [r for _, payload in sent for r in decode(payload) if r is not Gap.NO_UPDATE]
     assert sorted(read_back) == list(range(len(sensors)))
+
+
+def test_parallel_lists_are_left_out_and_warned_of():
+    payload = {"names": ["dust", "temp"], "values": [7, 21.5], "rgb": [1, 2, 3]}
+    survey = survey_of([as_message("hub", payload)])
+    assert [c.sensor.field for c in propose(survey).chosen] == ["rgb.0", "rgb.1", "rgb.2"]
+    sensor = SensorConfig(name="x", topic="hub", field="values[0]")
+    (warning,) = Neighbourhood(survey).warnings(sensor)
+    assert 'match = { "names.0" = NAME }' in warning
+    (read,) = decoder_for([replace(sensor, match={"names.0": "dust"})])(
+        b'{"names": ["temp"], "values": [21.5]}'
+    )
+    assert read is Gap.NO_UPDATE
+
+
+def test_the_nearest_timestamp_is_offered_as_time_field():
+    payload = {"ts": 1.8e12, "a": 1, "v": [{"id": "x", "v": 2, "t": "2027-01-04T10:00:00Z"}]}
+    proposal = propose(survey_of([as_message("hub", payload)]))
+    assert [c.time_field for c in proposal.chosen] == ["ts", "v[id=x].t"]
+    assert 'time_field = "ts"' in config_text(proposal, "site", {})
 
 
 def test_check_warns_of_a_field_that_goes_by_position():

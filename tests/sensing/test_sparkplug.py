@@ -99,6 +99,7 @@ class Plant:
         # Junk, whether or not it used up a number
         ([(PUMP, JUNK), "flow_80"], (80, -5, 24.1)),
         ([(PUMP, JUNK), sent("flow_80", 3)], (80, -5, 24.1)),
+        ([(PUMP, JUNK), sent("flow_80", 9)], (80, "unconfirmed", "unconfirmed")),
         ([(PUMP, b"21.5"), (PUMP, b""), sent("node_death", payload=JUNK)], AS_BORN),
         ([sent("pump_birth", payload=JUNK), "flow_80"], (80, -5, 24.1)),
         ([sent("pump_birth", payload=JUNK), sent("flow_80_2", 3)], ("rejected", "rejected", 24.1)),
@@ -200,6 +201,13 @@ def test_decode_reads_an_alias_with_its_birth(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out == (
         "rejected: only a birth can say which metric has alias 0\n80\n"
     )
+    for field, expected in (
+        ("Flw", "rejected: its birth lists no"),
+        ("Inlet/Temperature", "no up"),
+    ):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(PAYLOADS["flow_80"])))
+        main(["decode", "--format", "sparkplug", "--field", field, "--birth", str(birth)])
+        assert capsys.readouterr().out.startswith(expected)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from edge_runtime.sensing.sparkplug.payload import (
     parse_payload,
     value_of,
 )
+from edge_runtime.sensing.values import quoted
 
 MAX_NAME = 1000  # a template's name is copied into each member's, so its length multiplies
 
@@ -80,6 +81,10 @@ def parse_sparkplug(data: bytes, birth: bytes = b"") -> Batch:
     if isinstance(payload, Rejected):
         return Batch({}, payload)
     return Batch({}, MALFORMED) if is_empty(payload) else batch_of(table.read(payload))
+
+
+def not_in_birth(name: str) -> Rejected:
+    return Rejected(f"its birth lists no metric {quoted(name)}")
 
 
 def batch_of(metrics: list[Metric]) -> Batch:

@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from edge_runtime.config.records import Reading, Rejected
+from edge_runtime.config.records import Reading
 from edge_runtime.config.sparkplug import Address, NodeName
 from edge_runtime.sensing.batches import metric_names, point_reader
 from edge_runtime.sensing.points import Point
 from edge_runtime.sensing.route import Listener
 from edge_runtime.sensing.sensor import Sensor
-from edge_runtime.sensing.sparkplug.metrics import Metric
+from edge_runtime.sensing.sparkplug.metrics import Metric, not_in_birth
 from edge_runtime.sensing.sparkplug.node import Node
-from edge_runtime.sensing.values import quoted
 
 NO_BIRTH = "its data has aliases in place of names, and the birth that explains them was not heard"
 
@@ -88,8 +87,7 @@ class NodeSensors:
         names = {metric.name for metric in birth}
         for sensor in device.sensors:
             if names.isdisjoint(metric_names(sensor.config)):
-                absent = f"its birth lists no metric {quoted(sensor.config.field or '')}"
-                sensor.take(Rejected(absent), now, wall)
+                sensor.take(not_in_birth(sensor.config.field or ""), now, wall)
 
     def _note_unknown_alias(self, device: _Device, now: float) -> None:
         remedy = "set `rebirth = true` to ask for one, or restart the node"
