@@ -117,13 +117,11 @@ def settle_decimals(
                 f"{place} mixes units ({' and '.join(column.units.values())}). "
                 'Export plain numbers (in Grafana, turn "Formatted data" off), or --ignore it.'
             )
-        # Beside the whole number 987, "1,012" may well be a thousand and twelve.
-        may_be_thousands = in_file == {","} and "," in either and len(column.marks.get("", "")) == 3
         if len(sure) == 2 and not either and "grouped" not in column.marks:
             column.decimal = "both"
         elif len(sure) == 1:
             column.decimal = sure.pop()
-        elif mark or (either and len(in_file) == 1 and not may_be_thousands):
+        elif mark or (either and len(in_file) == 1):
             column.decimal = mark or min(in_file)
         elif sure or (either and ("," in either or separator == ";" or in_file)):
             raise InputError(

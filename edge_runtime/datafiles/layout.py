@@ -167,12 +167,10 @@ def _time_kind(name: str, cells: Sequence[str]) -> str | None:
         return "clock"
     if len(dates) > half:
         return "moment" if any(len(rest) > 3 for rest in dates) else "date"
-    if not is_time_name(name):
-        is_unix = name == "t" and cells and all(is_numeric_time(cell, False) for cell in cells)
-        return "moment" if is_unix else None
     # A spreadsheet's days, such as 45352.0104167, lie in the same range as seconds since a start.
     may_be_days = "date" in name.casefold() or any(len(cell) > 10 for cell in cells)
-    return "moment" if sum(is_numeric_time(cell, may_be_days) for cell in cells) > half else "other"
+    kind = "moment" if sum(is_numeric_time(cell, may_be_days) for cell in cells) > half else "other"
+    return kind if is_time_name(name) or (name == "t" and kind == "moment") else None
 
 
 def _chosen(header: list[str], names: str, option: str) -> list[int]:

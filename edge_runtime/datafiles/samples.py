@@ -6,7 +6,7 @@ No reading is kept from that pass, so a sample never depends on the values of la
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,6 @@ from edge_runtime.datafiles.sheet_feed import SheetFeed
 from edge_runtime.datafiles.source import Source, file_digest
 from edge_runtime.datafiles.spans import label_spans, read_spans
 
-USUAL_LABELS = ["label", "class", "target"]
 _DEFAULTS = FileOptions()
 
 
@@ -58,7 +57,7 @@ class DataFiles:
             raise InputError(f"{self._recordings[0]} is a recording. Add --config, to decode it.")
         self._played = [RecordingFeed(path, model) for path in self._recordings if model]
         device = model.label_from.sensor if model and model.label_from else SensorConfig(name="")
-        usual = [device.column or device.field, *USUAL_LABELS]
+        usual = [device.column or device.field, "label", "class", "target"]
         usual += ["anomaly"] if options.task == "watch" else []
         label_names = [name for name in usual if name] if label is None else [label]
         wanted = [sensor.column or sensor.name for sensor in model.sensors] if model else []
@@ -67,7 +66,7 @@ class DataFiles:
         ignore = options.ignore if label is None else ()
         labels = {sheet: _label_column(sheet, label_names, ignore) for sheet in sheets}
         if label is not None and sheets and not any(labels.values()):
-            advice = suggest(label, (name for sheet in sheets for name in sheet.columns))
+            advice = suggest(label, (n for s in sheets for n in (*s.columns, *s.table.header)))
             raise InputError(f"{sheets[0].path} has no column {label!r} for --label. {advice}")
         classes = _read_classes(labels, model, device, options)
         self._spans = read_spans(options.labels, options, classes) if options.labels else []
@@ -81,6 +80,7 @@ class DataFiles:
         self._every = (model.every if model else None) or options.every
         self._row_pace = self._every if as_live else None
         self._feeds = self._open_feeds(as_live or bool(options.every), options)
+        self._series = _as_series(self._feeds)
         self.step = options.every or self._every
         if self._every and not options.every and any(feed.is_continuous for feed in self._feeds):
             self.step = timer_step(self._feeds, self._every)
@@ -89,19 +89,22 @@ class DataFiles:
         self.length = None if self._feeds else sum(sheet.row_count for sheet in sheets)
 
     def samples(self) -> Iterator[Sample]:
-        return label_spans(self._spans, self._samples) if self._spans else self._samples()
+        for feeds in self._series:
+            samples = partial(self._samples_of, feeds)
+            yield from label_spans(self._spans, samples) if self._spans else samples()
 
-    def _samples(self) -> Iterator[Sample]:
-        for source in self._sources:
+    def _samples_of(self, feeds: list[Feed]) -> Iterator[Sample]:
+        sources = [feed.source for feed in feeds if isinstance(feed, SheetFeed)] or self._sources
+        for source in sources:
             source.rejected.clear()
-        if not self._feeds:
-            yield from row_samples(self._sources, self._row_pace)
+        if not feeds:
+            yield from row_samples(sources, self._row_pace)
             return
         # The file with the labels stays the same when a sensor's file is added.
-        tables = [s.sheet.path for s in sorted(self._sources, key=lambda s: not s.label)]
+        tables = [each.sheet.path for each in sorted(sources, key=lambda each: not each.label)]
         digest = file_digest([*tables, *self._recordings][0])
-        for frame_id, sample in Playback(self._engine_config, self.step).play(self._feeds):
-            labelled = self._recorded.label(frame_id, sample) if self._recorded else sample
+        for frame_id, sample in Playback(self._engine_config, self.step).play(feeds):
+            labelled = self._recorded.label(frame_id, sample) if self._recordings else sample
             yield labelled._replace(file_digest=digest)
 
     @cached_property
@@ -112,9 +115,7 @@ class DataFiles:
         return replace(model, sensors=self.sensors, every=self._every, trigger=trigger)
 
     @cached_property
-    def _recorded(self) -> RecordedLabels | None:
-        if not self._recordings:
-            return None
+    def _recorded(self) -> RecordedLabels:
         return RecordedLabels(self._feeds, self._engine_config, self.step)
 
     def report(self) -> dict[str, Any]:
@@ -123,10 +124,12 @@ class DataFiles:
         notes = [f"{sheet.path.name}: {note}" for sheet in sheets for note in sheet.table.notes]
         for name, advice in () if self._recordings else self._chosen.absent.items():
             notes += [f"no column for the sensor {name!r}, so it is missing throughout. {advice}"]
-        if self._recorded and (refused := self._recorded.refused):
+        if self._recordings and (refused := self._recorded.refused):
             counts = ", ".join(f"{n} {kind.replace('_', ' ')}" for kind, n in refused.items())
             notes.append(f"recorded labels that a gateway would not use: {counts}")
         notes += [note for feed in self._played for note in feed.notes]
+        if len(self._series) > 1:
+            notes.append("the files cover the same times, so they are read one after another")
         if self._feeds and self.step and self.step != self._every:
             notes.append(f"frames are {format_duration(self.step)} apart; --every sets that")
         series = (pair for source in self._sources for pair in source.series.items())
@@ -172,13 +175,25 @@ class DataFiles:
             )
         if not must_merge and (untimed or kinds == {DUMP} or not as_live):
             return []
-        feeds = [SheetFeed(source) for source in self._sources]
-        for one, other in combinations(feeds, 2):
-            one.refuse_other_place(other)
-        return [*feeds, *self._played]
+        return [*map(SheetFeed, self._sources), *self._played]
 
 
 open_file = DataFiles
+
+
+def _as_series(feeds: list[Feed]) -> list[list[Feed]]:
+    """Files are merged into one series, unless they would overwrite each other, as rooms' would."""
+    sheets = [feed for feed in feeds if isinstance(feed, SheetFeed)]
+    columns = {(*each.source.series, bool(each.source.label)) for each in sheets}
+    for one, other in combinations(sheets, 2):
+        if sensor := one.disputed_sensor(other):
+            if len(columns) == 1 and sheets == feeds:
+                return [[feed] for feed in feeds]
+            raise InputError(
+                f"{one.source.sheet.path} and {other.source.sheet.path} both give the sensor "
+                f"{sensor!r} for the same time. Give each place's files to a command of their own."
+            )
+    return [feeds]
 
 
 def _label_column(sheet: Sheet, names: list[str], ignore: Sequence[str]) -> str:

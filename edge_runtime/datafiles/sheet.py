@@ -55,11 +55,10 @@ class Sheet:
         # Where rows have no time or id, bare separators are a row in which nothing was known.
         keeps_bare = not (times or any(map(is_id_name, names)))
         for line, cells in self.table.rows():
-            if not (cells[0] or keeps_bare or any(cells)):
-                continue
-            time = cells[times[0]] if len(times) == 1 else " ".join(map(cells.__getitem__, times))
-            series = names_of(*[cells[n] for n in keys]) if keys else names
-            yield line, time, series, pick(cells), tuple(cells)
+            if cells[0] or keeps_bare or any(cells):
+                time = cells[times[0]] if len(times) == 1 else " ".join([cells[n] for n in times])
+                series = names_of(*[cells[n] for n in keys]) if keys else names
+                yield line, time, series, pick(cells), tuple(cells)
 
     def _survey(self, options: FileOptions) -> list[tuple[float, Row]]:
         """Gives a sample of the rows, each with its time."""
@@ -104,8 +103,6 @@ class Sheet:
             differ = ((n, a, b) for n, a, b in zip(row[2], first[3], row[3], strict=True) if a != b)
             if not all(is_id_name(name) or is_blank(a) or is_blank(b) for name, a, b in differ):
                 clashes.append(f"lines {first[0]} and {row[0]} give different values for one time")
-        if not clashes:
-            return
         # Or the logger is faster than its times are fine, as when a spreadsheet drops the seconds.
         finest = 60 if sample[0][1][1].count(":") == 1 else 1
         step = min((b - a for a, b in pairwise(sorted({time for time, _ in sample}))), default=0)
@@ -114,7 +111,8 @@ class Sheet:
                 f"{self.path}: {clashes[0]}, as many do. Add `--time DATE,TIME` if the time is in "
                 "two columns, `--series COLUMN` if that tells series apart, or `--series none`."
             )
-        self.table.notes[f"{clashes[0]}. Check that it is one series, and its --timezone"] = None
+        if clashes:
+            self.table.notes[f"{clashes[0]}. Check that it is one series, and its zone"] = None
 
 
 def _drawn(sample: list[Row], batch: list[Row], size: int) -> list[Row]:

@@ -46,20 +46,16 @@ class SheetFeed:
     def has_ticks(self, step: float) -> bool:
         return False
 
-    def refuse_other_place(self, other: "SheetFeed") -> None:
-        """Two rooms' files would overwrite each other. Two exports of one room agree."""
-        shared = self._extents.keys() & other._extents.keys()
-        spans = [sorted([self._extents[at], other._extents[at]]) for at in shared]
-        starts = [later[0] for earlier, later in spans if later[0] < min(earlier[1], later[1])]
-        if not starts:
-            return
-        ours, theirs = (set(islice(f._readings(min(starts)), COMPARED)) for f in (self, other))
-        moments = {reading[:2] for reading in ours} & {reading[:2] for reading in theirs}
-        if not moments or moments != {reading[:2] for reading in ours & theirs}:
-            raise InputError(
-                f"{self.source.sheet.path} and {other.source.sheet.path} give different readings "
-                "for the same time. Give the files of each place to a command of their own."
-            )
+    def disputed_sensor(self, other: "SheetFeed") -> str | None:
+        """One that both give for the same time, unless they agree, as two exports of a room do."""
+        for at in sorted(self._extents.keys() & other._extents.keys()):
+            (_, end), (start, other_end) = sorted([self._extents[at], other._extents[at]])
+            if start < min(end, other_end):
+                ours, theirs = (set(islice(f._readings(start), COMPARED)) for f in (self, other))
+                moments = {reading[:2] for reading in ours} & {reading[:2] for reading in theirs}
+                do_agree = moments and moments == {reading[:2] for reading in ours & theirs}
+                return None if do_agree else self.source.sensors[at].name
+        return None
 
     def _readings(self, start: float) -> Iterator[tuple[float, int, Reading]]:
         """Each one's time, and its sensor's position."""

@@ -38,12 +38,8 @@ def find_tags(
         if kinds > 1 and (recurs or at in named):
             varying.append(at)
     tags = [at for at in varying if at in named]
-    overlaps = _overlaps(rows, tags)
-    if overlaps > len(rows) / 10 and _overlaps(rows, varying) <= overlaps / 50:
-        tags = varying
-        for at in reversed([at for at in varying if at not in named]):
-            if _overlaps(rows, fewer := [tag for tag in tags if tag != at]) <= overlaps / 50:
-                tags = fewer
+    if (overlaps := _overlaps(rows, tags)) > len(rows) / 10:
+        tags += [at for at in varying if _overlaps(rows, [*tags, at]) <= overlaps / 50][:1]
     # Beside a label, "name" and "value" may be just two columns of a wide table.
     return sorted({*tags, *named}) if tags or (is_long and label is None) else []
 

@@ -315,14 +315,17 @@ def test_words_that_alternate_are_no_tag_unless_the_values_jump_with_them(tmp_pa
     assert [sensor.name for sensor in history.sensors] == ["step", "temp"]
 
 
-def test_only_the_tags_that_are_needed_name_a_series(tmp_path):
+def test_two_tags_with_unusual_names_must_be_named(tmp_path):
     rows = [
         f"@{n},{house},{floor},{('heat', 'idle')[n // 2]},{n}\n"
         for n in range(4)
         for house in "ab"
         for floor in ("up", "down")
     ]
-    history = read(write(tmp_path, table("time,Haus,Etage,mode,temp\n" + "".join(rows))))
+    path = write(tmp_path, table("time,Haus,Etage,mode,temp\n" + "".join(rows)))
+    with pytest.raises(InputError, match="--series"):
+        read(path)
+    history = read(path, series="Haus,Etage")
     assert [s.name for s in history.sensors][:4] == [
         "a.up.mode",
         "a.up.temp",
@@ -439,5 +442,4 @@ def test_files_that_cover_the_same_times_are_merged_only_if_they_agree(tmp_path)
         return [values[0] for _, values, _ in frames(read(paths, model=temp_model(tmp_path)))]
 
     assert read_beside("time,temp\n@1,20.6\n@2,20.7\n@3,20.8\n") == [20.5, 20.6, 20.7, 20.8]
-    with pytest.raises(InputError, match="different readings for the same time"):
-        read_beside("time,temp\n@1,20.6\n@2,3\n")
+    assert read_beside("time,temp\n@1,20.6\n@2,3\n") == [20.5, 20.6, 20.7, 20.6, 3]

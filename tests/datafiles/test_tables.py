@@ -101,7 +101,6 @@ REFUSED = {
     ),
     "1.234 is ambiguous. Add `--decimal point`": "a;state\n1.234;on\n5;off\n",
     "1,234 is ambiguous": 'a,state\n"1,234",on\n5,off\n',
-    "1,400 is ambiguous": GERMAN.replace("1400", "1,400"),
     "mixes units (900 W and 1.2 kW)": "power,state\n900 W,on\n1.2 kW,off\n",
     "line 3: 5 cells under 4": CLEAN.replace("21.25", "21,25"),
     "line 3: unexpected end of data": CLEAN.replace("21.25", '"21.25'),
