@@ -20,8 +20,8 @@ from edge_runtime.sensing.stamps import device_time
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?!\d)")
 _SHORT_DATE = re.compile(r"^ *(\d\d?[-/.]\d\d?[-/.]\d{2,4})(?!\d)", re.MULTILINE)
-# 10, 10.30, 10h30 and 10.30.59; and what stands for the part that a date or a time column lacks.
-_OTHER_CLOCK = re.compile(r"(?<= )(\d\d?)(?:[.h](\d\d)(?:\.(\d\d))?)?(?=(?: [AP]M)?$)")
+# 10, 10.30, 10h30 or 10.30.59. After a date without dots, 0.41 may be a fraction of the day.
+_ODD_CLOCK = re.compile(r"(?:(?<=\.\d{4} )|(?<= )(?!0\.\d\d$))(\d\d?)(?:[.h](\d\d))?(?:\.(\d\d))?$")
 _FILLER = re.compile(r"[ T](?:0?0:00(?::00)?|12:00:00 AM)(?= \d)| (?:12/30/1899|1899-12-30)")
 _END_OF_DAY = re.compile(r"(?<=[ T])24(?=:00(:00([.,]0+)?)?(?![\d:.]))")
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")  # 20241231, or 202412312359
@@ -145,11 +145,11 @@ class Clock:
             if number < _EARLIEST_UNIX:
                 raise ValueError(text)
             return device_time(number) or parse_moment(number)
-        text = _FILLER.sub("", text)
+        text = _FILLER.sub("", text)  # the midnight of a date column, the 1899 of a time column
         if date := _NUMERIC_DATE.match(text):
-            rest = _OTHER_CLOCK.sub(lambda c: ":".join(c.groups("00")), text[date.end() :])
+            rest = _ODD_CLOCK.sub(lambda clock: ":".join(clock.groups("00")), text)[date.end() :]
             text = f"{_iso_date(date.group(1, 3, 4), self._order)} {rest.lstrip(', ')}".rstrip()
-            if re.fullmatch(r" (\d{3}|\d+[.,]\d+)", rest):  # a fraction of an hour, or of a day?
+            if re.match(r" (\d{3}$|\d+[.,]\d)", rest):  # a fraction of an hour, or of a day?
                 raise ValueError(text)
             with suppress(ValueError):
                 return datetime.fromisoformat(text)

@@ -226,6 +226,7 @@ REFUSED = {
     "line 4: the zone changes": "# Time zone: UTC\ntime,temp\n@0,1\n# Time zone: UTC+2\n@1,1\n",
     "13/03/21 is ambiguous": "time,temp\n13/03/21,1\n13/03/22,2\n13/03/23,2\n",
     "24.03.13 is ambiguous": "date,temp\n24.03.13,1\n24.03.14,2\n",
+    "'2024-03-13 0.41' is not a date": "time,temp\n2024-03-13 0.41,1\n",
     "'2024-03-13 10.5' is not a date": "time,temp\n2024-03-13 10.5,1\n",
     "line 1: the times run across": "date,00:00,00:30\n2024-03-13,1,2\n2024-03-14,3,4\n",
     "line 2: the times run across": "Energy\n,1710324000,1710324060\na,1,2\nb,3,4\n",
