@@ -48,6 +48,9 @@ class Sheet:
             self._check_repeats(sample, is_vouched_for=bool(options.series))
 
     def rows(self) -> Iterator[Row]:
+        return islice(self._all_rows(), self.row_count)
+
+    def _all_rows(self) -> Iterator[Row]:
         layout, names = self.layout, self.layout.names
         times, keys, values = layout.time, layout.keys, layout.values
         pick = itemgetter(*values) if len(values) > 1 else lambda cells: (cells[values[0]],)
@@ -64,8 +67,8 @@ class Sheet:
         """Gives a sample of the rows, each with its time."""
         self.columns: dict[str, Column] = {}
         self.clock = Clock(self.path, options, self.table.caption(self.layout.time))
-        self.row_count = 0
-        rows, size = self.rows(), max(20, BATCH_CELLS // len(self.table.header))
+        self.row_count = bare_tail = 0
+        rows, size = self._all_rows(), max(20, BATCH_CELLS // len(self.table.header))
         sample: list[Row] = []
         with progress(f"reading {self.path.name}", "rows") as bar:
             while batch := list(islice(rows, size)):
@@ -73,6 +76,11 @@ class Sheet:
                 if self.layout.time:
                     sample = _drawn(sample, batch, min(size, SAMPLE_ROWS))
                 bar.update(len(batch))
+                blank = next((at for at, row in enumerate(batch[::-1]) if any(row[4])), len(batch))
+                bare_tail = blank + bare_tail * (blank == len(batch))
+        # Bare separators below a table are a spreadsheet's, unless every column has other gaps.
+        if any(c.cells - c.numbers - c.word_cells <= bare_tail for c in self.columns.values()):
+            self.row_count -= bare_tail
         sample.sort()
         self.clock.settle(row[:2] for row in sample)
         return [(self.clock.read(row[1], row[0], row[2]), row) for row in sample]

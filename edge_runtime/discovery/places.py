@@ -127,7 +127,7 @@ def _for_every_place(proposal: Proposal, shared: Alike, names: list[str]) -> lis
             sensor, reason = _with_placeholder(sensor, place), reason or AT_FEW_PLACES
         if _address(sensor) not in seen:
             seen.add(_address(sensor))
-            rest.append(Candidate(sensor, each.signal, reason))
+            rest.append(replace(each, sensor=sensor, left_out=reason))
     # A few, such as the weather, suit every place. Many would drown each place's own.
     if sum(not each.left_out for each in rest) > len(merged):
         rest = [replace(each, left_out=each.left_out or AT_NO_PLACE) for each in rest]
@@ -149,7 +149,7 @@ def _merged(by_place: dict[str, Candidate], taken: set[str]) -> Candidate:
     words = {word: category for each in sensors for word, category in each.map.items()}
     gives_labels = any(each.left_out == SAME_DEVICE for each in by_place.values())
     sensor = replace(usual, name=name, map=words)
-    return Candidate(sensor, first.signal, SAME_DEVICE if gives_labels else None)
+    return replace(first, sensor=sensor, left_out=SAME_DEVICE if gives_labels else None)
 
 
 def _possible_names(sensor: SensorConfig) -> Iterator[str]:

@@ -184,6 +184,7 @@ def test_classes_are_one_however_they_are_spelled(tmp_path):
 
 
 def test_a_row_in_which_nothing_is_known_is_still_a_row(tmp_path):
+    assert read(tmp_path, "a,b,state\n1,,on\n3,4,off\n,,\n").length == 2
     assert len(frames(read(tmp_path, "a,b,state\n1,,on\n,,\n,4,\n,,\n"))) == 4
 
 
