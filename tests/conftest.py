@@ -1,12 +1,27 @@
+import gc
 import os
+import sys
 from types import SimpleNamespace
 
 import pytest
 
 import edge_runtime  # noqa: F401  (switches onnxruntime's telemetry off before any test loads it)
+from tests.support.shared import Shared
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Or each of the many processes that the tests start would compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all of torch
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    return Shared(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from tests.support.datafiles import START, write
 from tests.support.state import CLASSES, Box, rooms
 
 NOISE = ("light = {", 'noise = { topic = "noise" }\nlight = {')
+ROWS = 12  # of a table
 
 
 @pytest.fixture
@@ -23,10 +24,10 @@ def box(tmp_path):
 
 
 def table(folder, name="a.csv", seed=0, columns=("co2", "light", "noise")):
-    rows = [{"co2": a, "light": b, "noise": a - b} for a, b in rooms(50, seed)[0]]
+    rows = [{"co2": a, "light": b, "noise": a - b} for a, b in rooms(ROWS, seed)[0]]
     lines = [",".join(["time", *columns, "label"])] + [
         ",".join(map(str, [START - 1000.25 + 10 * at, *map(row.get, columns), CLASSES[occupied]]))
-        for at, (row, occupied) in enumerate(zip(rows, rooms(50, seed)[1], strict=True))
+        for at, (row, occupied) in enumerate(zip(rows, rooms(ROWS, seed)[1], strict=True))
     ]
     return write(folder, "\n".join(lines), name)
 
@@ -60,15 +61,16 @@ EDITS = {
 @pytest.mark.parametrize("edit", EDITS)
 def test_a_corrected_dump_corrects(box, tmp_path, edit):
     box.run("train", table(tmp_path))
-    served = box.teach(20) + box.serve(5)
+    served = box.teach(8) + box.serve(5)
     box.run("dump", "-o", dump := tmp_path / "dump.csv")
     header, *rows = (line.split(",") for line in dump.read_text().splitlines())
     rows = [[*EDITS[edit]([*row[:4], "empty", *row[5:]]), "a note"] for row in rows]
     dump.write_text("\n".join(map(",".join, [[*header, "Notes"], *rows])))
     wrong = sum(row.target == "occupied" for row in box.labels())
+    assert wrong
     result = box.json("train", dump)
     assert (result["labels_added"], result["labels_corrected"]) == (5, wrong)
-    assert [row.target for row in box.labels()] == ["empty"] * 75
+    assert [row.target for row in box.labels()] == ["empty"] * (ROWS + len(served))
     stored = {row.frame.id: row.frame.packed for row in box.labels()}
     assert all(stored[frame.id] == frame.packed for frame, _ in served)
 
@@ -77,23 +79,23 @@ def test_a_corrected_dump_corrects(box, tmp_path, edit):
 def test_a_file_is_stored_once_though_a_sensor_was_added(box, tmp_path, first):
     box.run("train", table(tmp_path, columns=first))
     box.edit(NOISE)
-    assert box.json("train", table(tmp_path))["labels_stored"] == 50
+    assert box.json("train", table(tmp_path))["labels_stored"] == ROWS
     assert all(row.frame.inputs.readings.size == 3 for row in box.labels())
-    assert box.json("train", table(tmp_path))["labels_repeated"] == 50
+    assert box.json("train", table(tmp_path))["labels_repeated"] == ROWS
     before = [row.frame for row in box.labels()]
     box.edit(("co2 = {", "# co2 = {"))
-    assert box.json("train", table(tmp_path))["labels_repeated"] == 50
+    assert box.json("train", table(tmp_path))["labels_repeated"] == ROWS
     assert [row.frame for row in box.labels()] == before
 
 
 def test_a_file_is_stored_once_though_a_new_sensor_moves_its_frames(box, tmp_path):
     lines = ["time,sensor,value,label"]
-    for at in range(50):
+    for at in range(20):
         lines += [
             f"{START + 10 * at + late},{name},{at},empty"
             for late, name in enumerate(["noise", "co2"])
         ]
-    file = write(tmp_path, "\n".join(lines).replace("empty", "occupied", 30))
+    file = write(tmp_path, "\n".join(lines).replace("empty", "occupied", 12))
     box.edit(('"10s"', '"20s"'))
     before = box.json("train", file)["labels_stored"]
     box.edit(NOISE)
@@ -102,8 +104,8 @@ def test_a_file_is_stored_once_though_a_new_sensor_moves_its_frames(box, tmp_pat
 
 def test_two_rooms_with_the_same_dates_keep_all_their_rows(box, tmp_path):
     files = table(tmp_path, "kitchen.csv", seed=1), table(tmp_path, "hall.csv", seed=2)
-    assert box.json("train", *files)["labels_stored"] == 100
-    assert box.json("train", *files[::-1])["labels_repeated"] == 100
+    assert box.json("train", *files)["labels_stored"] == 2 * ROWS
+    assert box.json("train", *files[::-1])["labels_repeated"] == 2 * ROWS
     refusal = box.run("train", files[0], table(tmp_path, columns=["co2"]), status=2)
     assert "both give the sensor 'co2'" in refusal
 
@@ -146,8 +148,8 @@ def test_evaluate_and_train_make_the_same_frames_and_a_range_weighs_as_it_does_l
     ],
     ids=["same sources", "swapped", "a new source too", "a class"],
 )
-def test_a_rename_keeps_labels_and_weights(box, tmp_path, edits):
-    box.teach(60)
+def test_a_rename_keeps_labels_and_weights(box, shared, tmp_path, edits):
+    box.start_taught(shared, 60)
     before = (
         box.accuracy(),
         [row.frame.inputs_for(row.frame.layout).readings for row in box.labels()],
@@ -168,7 +170,7 @@ def test_a_rename_keeps_labels_and_weights(box, tmp_path, edits):
 
 
 def test_a_sensor_that_takes_the_name_of_one_that_is_gone_does_not_take_its_readings(box):
-    served = box.teach(20)
+    served = box.teach(6)
     box.edit(("co2 = {", "# co2 = {"), ("\nlight =", "\nco2 ="))
     stored = [row.frame.inputs_for(FrameLayout.of(box.model.spec)).readings for row in box.labels()]
     assert np.array_equal(stored, [frame.inputs.readings[1:] for frame, _ in served])
@@ -182,8 +184,11 @@ def test_a_sensor_that_takes_the_name_of_one_that_is_gone_does_not_take_its_read
         ([("light =", "lux ="), ("office/light", "new")], "light"),
     ],
 )
-def test_a_config_that_orphans_what_was_learned_says_so(box, tmp_path, edits, gone, learned):
-    box.teach(20) if learned else box.give(Label(name, id=f.id) for f, name in box.serve(20))
+def test_a_config_that_orphans_what_was_learned_says_so(box, shared, edits, gone, learned):
+    if learned:
+        box.start_taught(shared, 20)
+    else:
+        box.give(Label(name, id=frame.id) for frame, name in box.serve(8))
     box.edit(*edits)
     assert box.accuracy() is None
     assert f'dropped = ["{gone}"]' in box.status()["problems"][0]
@@ -193,7 +198,7 @@ def test_a_config_that_orphans_what_was_learned_says_so(box, tmp_path, edits, go
     assert box.status()["problems"] == []
     if learned:  # with one class left, it would be sure of that one whatever it saw
         assert (box.accuracy() is None) == (gone == "occupied")
-    box.teach(40)
+    box.teach(16)
     assert box.accuracy() > 0.9
 
 

@@ -6,7 +6,7 @@ import pytest
 from tests.cli.test_watch_commands import printed
 from tests.support.machine import SENSORS, machine
 
-ROWS = machine(400)
+ROWS = machine(200)
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_evaluate_reads_a_column_of_numbers_and_writes_ranges(file, tmp_path, ca
     result = json.loads(
         printed(capsys, "evaluate", file, *options, "--predictions", tmp_path / "out.csv")
     )
-    assert result["scored"] == 97 and "'broken'" in result["columns"]["rejected"][0]["first"]
+    assert result["scored"] == 47 and "'broken'" in result["columns"]["rejected"][0]["first"]
     assert (
         result["mean_absolute_error"] < result["baselines"]["last_label"]["mean_absolute_error"] / 2
     )
@@ -49,7 +49,7 @@ def test_a_trained_model_moves_to_another_gateway_and_outlives_a_change_of_task(
 ):
     config, other = config_in(tmp_path / "a"), config_in(tmp_path / "b")
     reading = [file, "--label", "lab", "--missing-value", -200, "--json"]
-    assert json.loads(printed(capsys, "train", config, *reading))["labels_learned"] == 98
+    assert json.loads(printed(capsys, "train", config, *reading))["labels_learned"] == 48
     printed(capsys, "export", config, "-o", exported := tmp_path / "pump.onnx")
     printed(capsys, "import", other, exported)
     (one := tmp_path / "one.csv").write_text("flow,lab\n50,5\n")

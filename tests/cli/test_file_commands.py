@@ -56,8 +56,8 @@ def predictions(folder, capsys, lines, *options):
 
 
 def test_evaluate_learns_and_its_score_is_that_of_the_written_predictions(tmp_path, capsys):
-    result, rows = predictions(tmp_path, capsys, office(200), "--base", "co2")
-    assert (result["rows"], result["scored"], len(rows)) == (200, 180, 200)
+    result, rows = predictions(tmp_path, capsys, office(100), "--base", "co2")
+    assert (result["rows"], result["scored"], len(rows)) == (100, 90, 100)
     assert rows[0]["prediction"] == ""
     assert result["errors"] == sum(row["label"] not in ("", row["prediction"]) for row in rows)
     assert result["accuracy"] > 0.85 > result["baselines"]["majority"]["accuracy"]
@@ -83,8 +83,8 @@ def test_evaluate_uses_no_later_row_and_no_label_before_its_delay(tmp_path, caps
 
 def test_evaluate_takes_a_config_and_faults(tmp_path, capsys):
     config = write_config(tmp_path, SENSORS)
-    result, rows = predictions(tmp_path, capsys, office(60), "--config", config, "--loss", 0.5)
-    assert len(rows) == 60
+    result, rows = predictions(tmp_path, capsys, office(30), "--config", config, "--loss", 0.5)
+    assert len(rows) == 30
     assert 0.3 < result["available"] < 0.7
     assert result["columns"]["categories"] == {"mode": ["=heat", "cool"]}
 
@@ -145,15 +145,15 @@ def test_train_refuses_ranges_that_miss_the_readings(tmp_path, capsys):
 
 
 def test_train_learns_a_file_once_and_dump_gives_it_back(tmp_path, capsys):
-    config, path = write_config(tmp_path, SENSORS), saved(tmp_path, office(100))
+    config, path = write_config(tmp_path, SENSORS), saved(tmp_path, office(30))
     checked = run_json(capsys, "train", config, path, "--dry-run")
-    assert sum(checked["labelled_frames"].values()) == 90
+    assert sum(checked["labelled_frames"].values()) == 27
     assert not (tmp_path / "state").exists()
 
     trained = run_json(capsys, "train", config, path)
-    assert (trained["labels_added"], trained["labels_learned"]) == (90, 90)
+    assert (trained["labels_added"], trained["labels_learned"]) == (27, 27)
     assert trained["model_version"] > 0
-    assert run_json(capsys, "train", config)["labels_learned"] == 90
+    assert run_json(capsys, "train", config)["labels_learned"] == 27
 
     out = tmp_path / "frames.csv"
     assert main(["dump", str(config), "-o", str(out)]) == 0
@@ -204,7 +204,7 @@ def test_dump_merges_served_frames_with_labels_and_keeps_text_as_text(tmp_path):
 def test_a_running_gateway_answers_with_what_train_taught(tmp_path, capsys, broker):
     config = room.write_config(tmp_path, broker.port)
     draw, lines = random.Random(0), ["time,co2,light,label"]
-    for row in range(150):
+    for row in range(24):
         co2, light, label = draw.choice([(450, 40, "empty"), (900, 400, "occupied")])
         lines.append(f"{START + row},{draw.gauss(co2, 40)},{draw.gauss(light, 20)},{label}")
     with Gateway(config) as gateway, room.Office(broker.port, gateway) as live:

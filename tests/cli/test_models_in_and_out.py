@@ -15,14 +15,14 @@ from edge_runtime.config.records import Label
 from edge_runtime.core.model_file import read_metadata
 from edge_runtime.store.versions import Version
 from tests.support import DATA
-from tests.support.state import CLASSES, Box, export_model
+from tests.support.state import CLASSES, Box, shared_model
 
 RELEASED = DATA / "export-1.onnx"
 
 
 @pytest.fixture(scope="module")
-def good(tmp_path_factory):
-    return export_model(tmp_path_factory.mktemp("models") / "good.onnx")
+def good(shared):
+    return shared_model(shared)
 
 
 @pytest.fixture
@@ -37,10 +37,10 @@ def with_metadata(content, **changes):
 
 
 @pytest.mark.parametrize("release", ["this", "first"])
-def test_a_rollback_brings_back_all_that_its_version_needs(box, good, tmp_path, release):
+def test_a_rollback_brings_back_all_that_its_version_needs(box, good, shared, release):
     box.run("import", good if release == "this" else RELEASED)
     box.teach(2)
-    box.run("import", export_model(tmp_path / "inverted.onnx", CLASSES[::-1]))
+    box.run("import", shared_model(shared, CLASSES[::-1]))
     box.teach(2)
     assert box.accuracy() < 0.2
     box.run("rollback", "--to", 2)
@@ -87,9 +87,11 @@ def test_an_untrained_model_and_one_that_unpacks_to_much_more_are_refused(box, g
 
 
 @pytest.mark.parametrize("start", ["labels", "a file of the first release"])
-def test_an_export_holds_no_readings_labels_or_times(box, tmp_path, start):
-    served = box.teach(300) if start == "labels" else []
-    if not served:
+def test_an_export_holds_no_readings_labels_or_times(box, shared, tmp_path, start):
+    frames = []
+    if start == "labels":
+        frames = [row.frame for row in box.start_taught(shared, 300).labels()]
+    else:
         box.run("import", RELEASED)
     box.run("export", "-o", tmp_path / "model.onnx")
     _, metadata = read_metadata((tmp_path / "model.onnx").read_bytes())
@@ -99,8 +101,8 @@ def test_an_export_holds_no_readings_labels_or_times(box, tmp_path, start):
     del state["forest.leaves"]  # weights, which are large
     numbers = np.concatenate([array.ravel().astype(float) for array in state.values()])
     assert not (np.abs(numbers) > 1e8).any()
-    assert not any(f"{frame.id}"[:8] in str(metadata) for frame, _ in served)
-    readings = [value for frame, _ in served for value in frame.inputs.readings]
+    assert not any(f"{frame.id}"[:8] in str(metadata) for frame in frames)
+    readings = [value for frame in frames for value in frame.inputs.readings]
     assert np.isin(readings, numbers).sum() <= 2  # each sensor's median
 
     other = Box(tmp_path / "other")
@@ -111,8 +113,11 @@ def test_an_export_holds_no_readings_labels_or_times(box, tmp_path, start):
 
 
 @pytest.mark.parametrize("state", ["new", "state-1"])
-def test_a_model_whose_labels_are_lost_keeps_what_it_knew(box, tmp_path, state):
-    box.teach(300) if state == "new" else shutil.copytree(DATA / state, tmp_path / "state")
+def test_a_model_whose_labels_are_lost_keeps_what_it_knew(box, shared, tmp_path, state):
+    if state == "new":
+        box.start_taught(shared, 300)
+    else:
+        shutil.copytree(DATA / state, tmp_path / "state")
     before = box.accuracy()
     box.folder.labels_path.unlink()
     assert "deleted" in box.status()["problems"][0]

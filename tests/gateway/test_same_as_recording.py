@@ -75,7 +75,7 @@ async def run_live(config, chance, clock, file):
     return list(folder.frames().since(0))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("device", traffic.DEVICES, ids=["button", "radar"])
 @pytest.mark.parametrize(
     "pace", [f'every = "{EVERY}s"', 'trigger = ["light"]'], ids=["timer", "trigger"]

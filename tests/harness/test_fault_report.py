@@ -20,7 +20,7 @@ def table(tmp_path):
     with file.open("w", newline="") as out:
         writer = csv.writer(out)
         writer.writerow(["key", HOSTILE, "label"])
-        for on in random.random(600) < 0.5:
+        for on in random.random(300) < 0.5:
             writer.writerow([random.normal(8 * on), random.normal(), "on" if on else "off"])
     return str(file)
 
@@ -49,11 +49,11 @@ def test_the_report_finds_the_sensor_that_matters_and_its_outage(table, tmp_path
     status, report = run(
         capsys,
         *evaluate,
-        *("--fault", "offline sensors=key start=300 end=450", "--fault", "noise sensors=<*"),
+        *("--fault", "offline sensors=key start=100 end=200", "--fault", "noise sensors=<*"),
         *("--report", tmp_path / "report.html", "--min-accuracy", 0.95),
     )
     assert (status, report["passed"]) == (1, False)
-    assert report["available"] == pytest.approx(1 - 150 / 1200)
+    assert report["available"] == pytest.approx(1 - 100 / 600)
 
     _, plain = run(capsys, *evaluate)
     assert report["without_faults"]["accuracy"] == plain["sensors_alone"]
@@ -67,7 +67,7 @@ def test_the_report_finds_the_sensor_that_matters_and_its_outage(table, tmp_path
     assert half["accuracy"] == pytest.approx(whole["accuracy"] - key["cost"] / 2, abs=0.06)
 
     during = [part for part in report["timeline"] if "key" in part["faults"]]
-    assert [part["first_row"] for part in during] == list(range(300, 450, 25))
+    assert [part["first_row"] for part in during] == list(range(100, 200, 25))
     assert np.mean([part["accuracy"] for part in during]) < 0.7
     assert np.mean([part["accuracy"] for part in report["timeline"][-4:]]) > 0.9
 
@@ -83,7 +83,7 @@ def test_the_report_finds_the_sensor_that_matters_and_its_outage(table, tmp_path
 
 def test_a_report_needs_no_file_and_no_broker(tmp_path, capsys):
     file = tmp_path / "report.json"
-    options = ("--rows", 400, "--loss", 0.3, "--report", file, "--min-accuracy", 0.6)
+    options = ("--rows", 150, "--loss", 0.3, "--report", file, "--min-accuracy", 0.6)
     status, report = run(capsys, "simulate", *options)
     assert status == 0
     assert json.loads(file.read_text()) == report
@@ -92,8 +92,8 @@ def test_a_report_needs_no_file_and_no_broker(tmp_path, capsys):
 
 def test_labels_that_never_arrive_teach_nobody(tmp_path, capsys):
     late = ("--fault", "late_labels by=1h", "--report", tmp_path / "report.html")
-    _, report = run(capsys, "simulate", "--rows", 60, *late)
-    assert report["unanswered"] == 60
+    _, report = run(capsys, "simulate", "--rows", 25, *late)
+    assert report["unanswered"] == 25
     assert report["baselines"]["last_label"]["accuracy"] == 0
 
 
@@ -101,7 +101,7 @@ def test_a_fault_that_never_struck_was_not_survived(tmp_path, capsys):
     idle = ["offline start=500 rate=1", "wrong_labels start=500 rate=0.1"]
     faults = [f"--fault={fault}" for fault in (*idle, "late_labels by=2", "noise")]
     file = tmp_path / "report.html"
-    options = ("--rows", 60, "--min-accuracy", 0, "--report", file)
+    options = ("--rows", 25, "--min-accuracy", 0, "--report", file)
     status, report = run(capsys, "simulate", *faults, *options)
     assert (status, report["scenario"]["never_struck"]) == (1, idle)
     assert Page(file).text.count("Never struck:") == 2

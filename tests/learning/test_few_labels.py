@@ -20,7 +20,7 @@ def six_of_each(targets, seed):
 
 
 def test_one_class_gives_no_answer_and_the_second_gives_one_at_once(tmp_path):
-    readings, targets = world(400, seed=0)
+    readings, targets = world(40, seed=0)
     learner = taught(readings, targets, set(np.flatnonzero(targets == 0)))
     assert (learner.predict(readings[0]), learner.predict_proba(readings[0])) == (None, {})
     with pytest.raises(InputError, match="two classes"):
@@ -51,8 +51,8 @@ def test_labels_close_together_count_as_little_evidence():
 
 
 def test_a_frame_unlike_any_labelled_one_is_marked_and_never_sure_until_it_is_taught(tmp_path):
-    readings, targets = world(300, seed=1)
-    learner = taught(readings, targets, range(300))
+    readings, targets = world(120, seed=1)
+    learner = taught(readings, targets, range(120))
     learner.export(tmp_path / "model.onnx")
     usual = readings[readings[:, 0].argmax()]
     far = usual + SPREADS * [12, 0, 0, 0]

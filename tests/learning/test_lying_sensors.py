@@ -10,13 +10,13 @@ ROWS = machine(2600)
 BUSY = np.where(ROWS[:, 0] > 50, "busy", "quiet")
 
 
-def sparse(labels):
-    return [label if at % 8 == 0 else None for at, label in enumerate(labels)]
+def sparse(labels, every=8):
+    return [label if at % every == 0 else None for at, label in enumerate(labels)]
 
 
 def taught(**settings):
     return Learner(["busy", "quiet", "shut"], SENSORS, **settings).fit(
-        ROWS[:1500], sparse(BUSY[:1500])
+        ROWS[:1500], sparse(BUSY[:1500], every=40)
     )
 
 

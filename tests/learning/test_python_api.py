@@ -18,6 +18,7 @@ _random = np.random.default_rng(0)
 LABELS = _random.integers(2, size=240)
 ROWS = _random.normal([500, 100, 40], [40, 30, 5], (240, 3)) + np.outer(LABELS, [250, 150, 0])
 ROWS[:, 1:][_random.random((240, 2)) < 0.2] = np.nan
+TAUGHT = 30  # the rows after these are the exam
 
 
 def as_dict(row):
@@ -25,11 +26,11 @@ def as_dict(row):
 
 
 def accuracy(model, rows):
-    return np.mean(np.array(model.predict_many(rows)) == LABELS[200:])
+    return np.mean(np.array(model.predict_many(rows)) == LABELS[TAUGHT:])
 
 
 def fitted(**options):
-    return Learner(**options).fit(ROWS[:200], LABELS[:200])
+    return Learner(**options).fit(ROWS[:TAUGHT], LABELS[:TAUGHT])
 
 
 @pytest.fixture(scope="module")
@@ -52,22 +53,22 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
 
 def test_arrays_and_dicts_learn_the_same():
     from_arrays = fitted(sensors=SENSORS)
-    from_dicts = Learner(sensors=SENSORS).fit(map(as_dict, ROWS[:200]), LABELS[:200])
-    assert accuracy(from_arrays, ROWS[200:]) > 0.9
+    from_dicts = Learner(sensors=SENSORS).fit(map(as_dict, ROWS[:TAUGHT]), LABELS[:TAUGHT])
+    assert accuracy(from_arrays, ROWS[TAUGHT:]) > 0.9
     assert np.array_equal(
-        from_arrays.predict_proba_many(ROWS[200:]),
-        from_dicts.predict_proba_many(map(as_dict, ROWS[200:])),
+        from_arrays.predict_proba_many(ROWS[TAUGHT:]),
+        from_dicts.predict_proba_many(map(as_dict, ROWS[TAUGHT:])),
     )
 
 
 def test_predicting_changes_nothing():
     asked, unasked = Learner([0, 1]), Learner([0, 1])
     assert (asked.predict(ROWS[0]), asked.predict_proba(ROWS[0])) == (None, {})
-    for row, label in zip(ROWS[:30], LABELS, strict=False):
+    for row, label in zip(ROWS[:12], LABELS, strict=False):
         asked.predict_many(ROWS[200:203] * 5)
         asked.update(row, label)
         unasked.update(row, label)
-    assert asked.predict_proba(ROWS[30]) == unasked.predict_proba(ROWS[30]) != {}
+    assert asked.predict_proba(ROWS[12]) == unasked.predict_proba(ROWS[12]) != {}
 
 
 def test_the_callers_torch_threads_are_left_alone():
@@ -81,29 +82,29 @@ def test_the_callers_torch_threads_are_left_alone():
 
 
 def test_new_keys_and_classes_keep_what_was_learned():
-    learner = Learner().fit(map(as_dict, ROWS[:200]), LABELS[:200])
+    learner = Learner().fit(map(as_dict, ROWS[:TAUGHT]), LABELS[:TAUGHT])
     waiting = learner.observe({"co2": 2000})
     learner.update({"co2": 500, "door": True}, 0)
     learner.update(waiting, "party")
     assert set(learner.sensors) == {*SENSORS, "door"}
     assert set(learner.predict_proba({"co2": 500})) == {0, 1, "party"}
-    assert accuracy(learner, map(as_dict, ROWS[200:])) > 0.9
+    assert accuracy(learner, map(as_dict, ROWS[TAUGHT:])) > 0.9
 
 
 @pytest.mark.parametrize("model", ["hapnet", "hapnet-pu"])
 def test_a_stream_may_start_empty_with_one_class_and_late_labels(model):
     learner = Learner(model=model)
     learner.update({}, 0)
-    observed = [learner.observe(row) for row in ROWS[:200]]
+    observed = [learner.observe(row) for row in ROWS[:TAUGHT]]
     for observation, label in zip(observed, LABELS, strict=False):
         learner.update(observation, label)
-    assert accuracy(learner, ROWS[200:]) > 0.9
+    assert accuracy(learner, ROWS[TAUGHT:]) > 0.9
 
 
 def test_float_labels_with_gaps_are_whole_number_classes():
-    learner = Learner([0, 1]).fit(ROWS[:200], np.where(np.arange(200) % 3, LABELS[:200], np.nan))
+    learner = Learner([0, 1]).fit(ROWS[:TAUGHT], np.where(np.arange(TAUGHT) % 3, LABELS[:TAUGHT], np.nan))
     assert learner.classes == (0, 1)
-    assert accuracy(learner, ROWS[200:]) > 0.9
+    assert accuracy(learner, ROWS[TAUGHT:]) > 0.9
 
 
 @pytest.mark.parametrize(
@@ -121,7 +122,7 @@ def test_float_labels_with_gaps_are_whole_number_classes():
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(call, complaint):
-    learner = Learner().fit(ROWS[:8], LABELS[:8])
+    learner = Learner().fit(ROWS[:5], LABELS[:5])
     before = learner.sensors, learner.predict_proba(ROWS[9])
     with pytest.raises(InputError, match=complaint):
         call(learner)
@@ -149,13 +150,13 @@ def test_a_predictor_keeps_the_history_that_the_learner_would(tmp_path):
     learner = fitted(every=10)
     learner.export(tmp_path / "model.onnx")
     predictor = Predictor(tmp_path / "model.onnx")
-    fresh = predictor.predict_proba(ROWS[200])
+    fresh = predictor.predict_proba(ROWS[TAUGHT])
     predictor.reset()
-    assert predictor.predict_proba(ROWS[200]) == fresh
+    assert predictor.predict_proba(ROWS[TAUGHT]) == fresh
     predictor.reset()
-    predictor.predict_many(ROWS[:200])
-    continued = [list(predictor.predict_proba(row).values()) for row in ROWS[200:]]
-    np.testing.assert_allclose(continued, learner.predict_proba_many(ROWS[200:]), atol=1e-4)
+    predictor.predict_many(ROWS[:TAUGHT])
+    continued = [list(predictor.predict_proba(row).values()) for row in ROWS[TAUGHT:]]
+    np.testing.assert_allclose(continued, learner.predict_proba_many(ROWS[TAUGHT:]), atol=1e-4)
     assert continued[0] != list(fresh.values())
 
 
@@ -172,8 +173,8 @@ def test_a_predictor_treats_odd_values_as_missing(model_file):
 
 def test_categories_are_given_by_name():
     rows = [{"mode": ("off", "heat")[label]} for label in LABELS]
-    learner = Learner(sensors=["mode=off", "mode=heat"]).fit(rows[:200], LABELS[:200])
-    assert accuracy(learner, rows[200:]) > 0.9
+    learner = Learner(sensors=["mode=off", "mode=heat"]).fit(rows[:TAUGHT], LABELS[:TAUGHT])
+    assert accuracy(learner, rows[TAUGHT:]) > 0.9
     with pytest.raises(InputError, match="no category 'cool'"):
         learner.predict({"mode": "cool"})
 

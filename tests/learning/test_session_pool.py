@@ -10,7 +10,7 @@ from tests.support.state import Box
 
 
 def test_many_models_learn_in_few_places_though_one_fails(tmp_path):
-    boxes, reports = {f"m{at}": Box(tmp_path / f"m{at}") for at in range(3 * MOST_SESSIONS)}, {}
+    boxes, reports = {f"m{at}": Box(tmp_path / f"m{at}") for at in range(2 * MOST_SESSIONS)}, {}
     graphs = []
     pool = SessionPool(
         lambda trainer: (

@@ -10,14 +10,15 @@ from edge_runtime.cli.main import main
 from edge_runtime.sensing.history import CHANNELS
 from tests.support.office import Office, write_config
 from tests.support.processes import Gateway
+from tests.support.state import Box
 
 
-def test_a_sensor_and_a_class_are_added_without_a_reset(tmp_path, broker):
+def test_a_sensor_and_a_class_are_added_without_a_reset(tmp_path, broker, shared):
+    version = Box(tmp_path).start_taught(shared, 20).status()["model_version"]
     with (
         Gateway(write_config(tmp_path, broker.port)) as gateway,
         Office(broker.port, gateway) as office,
     ):
-        version = office.teach()["model_version"]
         earlier = office.frame("empty")
         gateway.stop()
         classes = ("cleaning", "occupied", "empty")
@@ -35,7 +36,7 @@ def test_a_sensor_and_a_class_are_added_without_a_reset(tmp_path, broker):
         office.label(earlier, "empty")  # a frame from before the edit
         for truth in classes * 15:
             office.label(frame(truth), truth)
-        office.wait_for_status(labels_learned=86)
+        office.wait_for_status(labels_learned=66)
         assert tuple(frame(truth)["label"] for truth in classes) == classes
 
 
@@ -95,9 +96,9 @@ def test_learning_goes_on_from_an_imported_model_without_undoing_it(tmp_path, so
         folder.mkdir()
         write_config(folder, 1)
     if source == "train":
-        train(laptop, 60)
+        train(laptop, 30)
     else:
-        Learner(sensors=["light", "co2"]).fit(rows[:60, ::-1], names[:60]).export(
+        Learner(sensors=["light", "co2"]).fit(rows[:30, ::-1], names[:30]).export(
             laptop / "model.onnx"
         )
     assert main(["import", str(pi / "gateway.toml"), str(laptop / "model.onnx")]) == 0

@@ -17,6 +17,7 @@ from tests.support.office import LABEL, NO_LEARNER, PREDICTION, Office, write_co
 from tests.support.processes import Gateway, wait_for
 from tests.support.proxy import Proxy
 from tests.support.site import Site
+from tests.support.state import Box
 
 RADAR = """every = "100ms"
 label_from = { topic = "radar", map = { true = "occupied", false = "empty" }, hold = true, \
@@ -137,7 +138,8 @@ def test_bare_labels_that_keep_coming_through_a_restart_are_soon_taken_again(tmp
         gateway.wait_for(label_and_look)
 
 
-def test_with_every_sensor_dead_everything_says_so(tmp_path, mosquitto):
+def test_with_every_sensor_dead_everything_says_so(tmp_path, mosquitto, shared):
+    Box(tmp_path).start_taught(shared, 20)
     page = free_port()
     top = f"home_assistant.enabled = true\npage.port = {page}"
     config = write_config(tmp_path, mosquitto.port, top=top, sensors=DOOR)
@@ -149,7 +151,6 @@ def test_with_every_sensor_dead_everything_says_so(tmp_path, mosquitto):
         site, entities = Site(page, gateway, office), home.entities(10)
         prediction, problem = entities["office", "Prediction"], entities["office", "Sensor problem"]
         office.publish("door", "1")
-        office.teach(20)
         gateway.wait_for(lambda: office.frame("occupied") and home.last(STATE) == "occupied")
         assert site.json("/health") == {"status": "ok"}
         events = len(office.messages[EVENT])
@@ -171,7 +172,8 @@ def test_with_every_sensor_dead_everything_says_so(tmp_path, mosquitto):
 
 
 def test_the_label_buttons_come_back_with_the_sensors_before_any_learning(tmp_path, mosquitto):
-    config = write_config(tmp_path, mosquitto.port, top="home_assistant.enabled = true")
+    top = f"home_assistant.enabled = true\n{NO_LEARNER}"
+    config = write_config(tmp_path, mosquitto.port, top=top)
     with (
         Gateway(config, command=[sys.executable, "-c", IMPATIENT]) as gateway,
         Office(mosquitto.port, gateway) as office,

@@ -132,7 +132,7 @@ def test_timers_masks_bad_payloads_and_several_models(tmp_path, broker):
 def test_predictions_go_on_while_the_learner_is_killed_hangs_and_rests(tmp_path, broker):
     config = write_config(tmp_path, broker.port, top='[learner]\ntimeout = "8s"\nidle_exit = "3s"')
     with Gateway(config) as gateway, Office(broker.port, gateway) as office:
-        office.teach()
+        office.teach(16)
         gateway.learner().kill()
         assert office.answers() == ["empty", "occupied"]
         status = office.teach(4)
@@ -141,7 +141,7 @@ def test_predictions_go_on_while_the_learner_is_killed_hangs_and_rests(tmp_path,
         gateway.learner().suspend()
         office.teach(4, learned=False)
         assert office.answers() == ["empty", "occupied"]
-        status = office.wait_for_status(labels_learned=48)
+        status = office.wait_for_status(labels_learned=24)
         assert "hung" in status["learner"]["last_failure"]
         assert status["problems"] == []
 

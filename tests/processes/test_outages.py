@@ -58,7 +58,7 @@ def test_the_broker_is_absent_at_boot_and_later_restarts(tmp_path, mosquitto):
 def test_a_full_disk_stops_no_prediction_and_loses_no_label(tmp_path, mosquitto):
     config = write_config(tmp_path, mosquitto.port)
     with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
-        office.teach(20)
+        office.teach(10)
         process = psutil.Process(gateway.process.pid)
         process.rlimit(resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
         assert office.answers() == ["empty", "occupied"]
@@ -67,22 +67,20 @@ def test_a_full_disk_stops_no_prediction_and_loses_no_label(tmp_path, mosquitto)
         gateway.wait_for(lambda: any(s["problems"] for s in office.json("edge/office/status")))
         status = gateway.status("office")
         assert "cannot store frames" in status["problems"][0]
-        assert status["labels_stored"] == 20
+        assert status["labels_stored"] == 10
         process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-        office.wait_for_status(labels_learned=50, problems=[], labels_refused={})
+        office.wait_for_status(labels_learned=40, problems=[], labels_refused={})
 
 
-def test_a_disk_that_is_read_only_from_the_start(tmp_path, mosquitto):
+def test_a_disk_that_is_read_only_from_the_start(tmp_path, mosquitto, shared):
     state = tmp_path / "state"
     read_only = ["unshare", "-rm", "sh", "-c", 'mount -o bind,ro "$0" "$0" && exec "$@"', state]
-    state.mkdir()
+    Box(tmp_path).start_taught(shared, 20)
     if not shutil.which("unshare") or subprocess.run([*read_only, "true"]).returncode:
         pytest.skip("needs a mount namespace")
     config = write_config(tmp_path, mosquitto.port)
     with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
-        office.teach(20)
-        office.label(earlier := office.frame("empty"), "empty")
-        office.wait_for_status(labels_learned=21)
+        earlier = office.frame("empty")
     command = [*read_only, sys.executable, "-m", "edge_runtime"]
     with Gateway(config, command=command) as gateway, Office(mosquitto.port, gateway) as office:
         assert office.answers() == ["empty", "occupied"]
@@ -92,17 +90,19 @@ def test_a_disk_that_is_read_only_from_the_start(tmp_path, mosquitto):
                 "Read-only" in str(s["problems"]) for s in office.json("edge/office/status")
             )
         )
-        assert office.json("edge/office/status")[-1]["labels_learned"] == 21
+        assert office.json("edge/office/status")[-1]["labels_learned"] == 20
         assert gateway.stop() == 0
+    write_config(tmp_path, mosquitto.port, top=NO_LEARNER)
     with Gateway(config) as gateway:  # the label was never acknowledged, so the broker kept it
-        gateway.wait_for(lambda: gateway.labels("office")[earlier["id"]] == "occupied")
+        gateway.wait_for(lambda: gateway.labels("office").get(earlier["id"]) == "occupied")
 
 
-def test_damaged_files_are_set_aside_and_the_rest_is_used(tmp_path, mosquitto, capsys):
+def test_damaged_files_are_set_aside_and_the_rest_is_used(tmp_path, mosquitto, shared, capsys):
+    box = Box(tmp_path).start_taught(shared, 20)
+    good = box.status()["model_version"]
+    box.teach(4)
     config = write_config(tmp_path, mosquitto.port)
     with Gateway(config) as gateway, Office(mosquitto.port, gateway) as office:
-        good = office.teach(20)["model_version"]
-        office.teach(4)
         assert main(["run", str(config)]) == 2
         assert "another gateway is running" in capsys.readouterr().err
         gateway.stop()

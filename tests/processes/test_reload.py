@@ -8,6 +8,7 @@ from edge_runtime.harness.broker import free_port
 from tests.support.office import LABEL, NO_LEARNER, PREDICTION, Office, write_config
 from tests.support.processes import Gateway
 from tests.support.site import Site
+from tests.support.state import Box
 
 DOOR = 'door = { topic = "door", on_change = true }'
 HALL = '[models.hall]\nclasses = ["a", "b"]\nevery = "50ms"\nsensors.x = { topic = "x" }'
@@ -28,7 +29,7 @@ def test_models_change_while_connections_and_readings_stay(tmp_path, broker):
     config = write_config(tmp_path, broker.port, sensors=DOOR)
     with Gateway(config) as gateway, Office(broker.port, gateway) as office:
         office.publish("door", "1")
-        office.teach()
+        office.teach(20)
         earlier = office.frame("empty")
         config.write_text(config.read_text() + "# a comment changes nothing\n")
         assert not gateway.status()["config_differs"]
@@ -42,7 +43,7 @@ def test_models_change_while_connections_and_readings_stay(tmp_path, broker):
         assert (served["label"], served["missing"]) == ("empty", [])
         gateway.wait_for(lambda: office.messages["edge/hall/prediction"])
         office.label(earlier, "empty")
-        office.wait_for_status(labels_learned=41, problems=[])
+        office.wait_for_status(labels_learned=21, problems=[])
 
         reload(gateway, (HALL, ""))
         gateway.wait_for(lambda: office.messages["edge/hall/state"] == [b"unknown"])
@@ -54,30 +55,30 @@ def test_models_change_while_connections_and_readings_stay(tmp_path, broker):
 def test_a_renamed_class_gives_no_answer_until_the_config_says_what_it_was(tmp_path, broker):
     config = write_config(tmp_path, broker.port)
     with Gateway(config) as gateway, Office(broker.port, gateway) as office:
-        version = office.teach()["model_version"]
+        version = office.teach(20)["model_version"]
         reload(gateway, ('"occupied"', '"in use"'))
         served = office.frame("occupied")
         assert served["label"] is None
         assert 'renamed = { "occupied" = "in use" }' in served["reason"]
         office.label(served, "in use")
-        status = office.wait_for_status(labels_stored=41, state="unknown", model_version=version)
+        status = office.wait_for_status(labels_stored=21, state="unknown", model_version=version)
         assert served["reason"] in status["problems"][0]
 
         reload(gateway, ("trigger =", 'renamed = { occupied = "in use" }\ntrigger ='))
         assert office.answers() == ["empty", "in use"]
-        office.wait_for_status(labels_learned=41, problems=[])
+        office.wait_for_status(labels_learned=21, problems=[])
         reload(gateway, ('"in use"', '"taken"'), ("occupied =", '"in use" ='))
         gateway.wait_for(lambda: office.messages["edge/office/state"][-1] == b"taken")
         office.publish(LABEL, "taken")  # the newest frame is from before the reload
-        office.wait_for_status(labels_learned=42)
+        office.wait_for_status(labels_learned=22)
         reload(gateway, ('renamed = { "in use" = "taken" }', ""))
         assert office.answers() == ["empty", "taken"]
 
 
-def test_a_bad_config_leaves_the_old_one_running_and_commands_work(tmp_path, broker, capsys):
+def test_a_bad_config_leaves_the_old_one_running_and_commands_work(tmp_path, broker, shared, capsys):
+    Box(tmp_path).start_taught(shared, 20).teach(4)
     config = write_config(tmp_path, broker.port)
     with Gateway(config) as gateway, Office(broker.port, gateway) as office:
-        office.teach(20), office.teach(4)
         good = config.read_text()
         for mistake, words in [
             (("trigger", "triger"), "Did you mean 'trigger'?"),

@@ -34,11 +34,11 @@ def on_pi(monkeypatch):
     return command
 
 
-def export_from(folder, sensors=("co2", "light"), classes=RIGHT, **settings):
+def export_from(folder, sensors=("co2", "light"), classes=RIGHT, repeats=1, **settings):
     """A model that has the classes the wrong way round."""
-    rows = [dict(zip(sensors, row, strict=True)) for row in [(900, 400), (450, 40)] * 30]
+    rows = [dict(zip(sensors, row, strict=True)) for row in [(900, 400), (450, 40)] * repeats]
     file = folder / "other.onnx"
-    Learner(**settings).fit(rows, list(classes) * 30).export(file)
+    Learner(**settings).fit(rows, list(classes) * repeats).export(file)
     return file
 
 
@@ -81,7 +81,7 @@ def test_backup_train_export_import_and_rollback(tmp_path, broker, on_pi, capsys
         assert office.answers() == RIGHT
         assert office.frame("empty")["model_version"] == 1
 
-        assert on_pi("import", config, export_from(tmp_path)) == 0
+        assert on_pi("import", config, export_from(tmp_path, repeats=15)) == 0
         assert office.answers() == RIGHT[::-1]
         assert on_pi("rollback", config) == 0
         assert office.answers() == RIGHT

@@ -115,8 +115,8 @@ def test_a_backup_that_was_stopped_is_refused(box, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("file", ["labels.db", "names.json", "versions/*", "frames/*"])
-def test_a_backup_says_what_is_damaged(box, tmp_path, file):
-    box.run("train")
+def test_a_backup_says_what_is_damaged(shared, tmp_path, file):
+    box = Box(tmp_path).start_taught(shared, 60)
     path = next(box.folder.path.glob(file))
     content = path.read_bytes()
     marks = {"labels.db": box.labels()[9].frame.packed, "versions/*": b"probabilities"}

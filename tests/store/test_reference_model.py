@@ -10,14 +10,11 @@ import pytest
 from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.records import Label
 from edge_runtime.store.label_writer import LabelWriter
-from tests.support.state import CLASSES, Box, export_model
+from tests.support.state import CLASSES, Box, shared_model
 
-SEEDS, STEPS = int(os.environ.get("REFERENCE_SEEDS", "12")), 30
-
-
-@pytest.fixture(scope="module")
-def exported(tmp_path_factory):
-    return export_model(tmp_path_factory.mktemp("models") / "model.onnx")
+# Each of the usual seeds damages another file, or in another way.
+SEEDS = range(int(os.environ.get("REFERENCE_SEEDS", "0"))) or (0, 1, 2, 4, 6, 7, 8, 11)
+STEPS = 30
 
 
 class Installation:
@@ -110,10 +107,10 @@ class Installation:
             assert stored == expected
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
-def test_stored_labels_equal_the_reference_or_the_loss_is_reported(tmp_path, exported, seed):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_stored_labels_equal_the_reference_or_the_loss_is_reported(tmp_path, shared, seed):
     chance = random.Random(seed)
-    site = Installation(tmp_path, chance, exported)
+    site = Installation(tmp_path, chance, shared_model(shared))
     usual = [site.label, site.label, site.correct, site.withdraw, site.restart, site.rename]
     damaged_at = chance.randrange(5, STEPS)
     for step in range(STEPS):

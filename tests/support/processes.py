@@ -28,11 +28,12 @@ WITHOUT_TORCH = (
 
 def wait_for(condition, timeout=60, what=None):
     """The first truthy result of `condition`. The timeout only ends a test that has failed."""
-    deadline, pause = time.monotonic() + timeout, 0.001
+    began, pause = time.monotonic(), 0.001
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out: {what() if what else condition}"
+        waited = time.monotonic() - began
+        assert waited < timeout, f"timed out: {what() if what else condition}"
         time.sleep(pause)
-        pause = min(2 * pause, 0.05)
+        pause = min(2 * pause, 0.05 + waited / 20, 0.25)  # asking costs both sides CPU
     return result
 
 

@@ -1,6 +1,7 @@
 """A model's state folder, driven by commands and by the gateway's own writers, without a broker."""
 
 import json
+import shutil
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 
@@ -37,6 +38,21 @@ def export_model(path, classes=CLASSES):
         path
     )
     return path
+
+
+def shared_model(shared, classes=CLASSES):
+    """The file of `export_model`, for tests that only read it."""
+    return shared.folder(_export_into, *classes) / "model.onnx"
+
+
+def _export_into(folder, *classes):
+    export_model(folder / "model.onnx", classes)
+
+
+def _teach_in(folder, *counts):
+    box = Box(folder)
+    for count in counts:
+        box.teach(count)
 
 
 class Box:
@@ -106,6 +122,12 @@ class Box:
         self.give(Label(name, id=frame.id) for frame, name in served)
         self.run("train")
         return served
+
+    def start_taught(self, shared, *counts):
+        """Start from a copy of the state that `teach` leaves, with a version for each count."""
+        shutil.copytree(shared.folder(_teach_in, *counts) / "state", self.config.parent / "state")
+        self._frames = sum(counts)
+        return self
 
     def labels(self):
         with self.folder.labels() as labels:

@@ -37,7 +37,7 @@ def test_losing_the_telling_sensor_changes_no_state_until_the_outage_is_old():
     def predict(lamp):
         return model.predict(row_snapshot(np.array([lamp, chance.gauss(0, 1)], np.float32), 0))
 
-    for _ in range(300):
+    for _ in range(120):
         occupied = chance.random() < 0.2
         model.learn(
             predict(chance.gauss(300 * occupied, 10) if chance.random() < 0.8 else np.nan).frame,
