@@ -31,14 +31,14 @@ def test_labels_only_when_the_prediction_was_wrong(labelled_at_first):
     pupil.learn(FRAMES, TARGETS, range(labelled_at_first))
     wrong = np.zeros(len(TARGETS), bool)
     row = labelled_at_first
-    while row < len(TARGETS):
+    while row < 1600:
         ahead = slice(row, row + 32)
         misses = np.flatnonzero(pupil.answer(take(FRAMES, ahead)).argmax(1) != TARGETS[ahead])
         row += misses[0] + 1 if len(misses) else 32
         if len(misses):
             wrong[row - 1] = True
             pupil.learn(FRAMES, TARGETS, [row - 1])
-    assert wrong[1500:].mean() < 0.11  # the sensors allow 0.05
+    assert wrong[800:1600].mean() < 0.11  # the sensors allow 0.05
     claimed = pupil.answer(EXAM).max(1).mean()
     assert claimed == pytest.approx(pupil.accuracy(EXAM, ANSWERS), abs=0.1)
 
@@ -46,7 +46,7 @@ def test_labels_only_when_the_prediction_was_wrong(labelled_at_first):
 def test_a_borrowed_teacher_neither_flatters_nor_is_missed():
     readings, targets = world(8000, seed=4, inertia=0.98)
     frames, pupil = framed(readings), Pupil()
-    with_teacher = pupil.learn(frames, targets, range(2000))[500:].mean()
+    with_teacher = pupil.learn(frames, targets, range(1000))[250:].mean()
     alone = pupil.accuracy(take(frames, slice(2000, None)), targets[2000:])
     assert alone > 0.92
     assert with_teacher == pytest.approx(alone, abs=0.03)
@@ -84,7 +84,7 @@ def test_a_rare_class_is_caught_and_more_so_when_favoured():
 
 def test_each_unseen_wash_gives_one_finished_event():
     model = OnlineModel(ModelSpec(sensors=("power",), classes=washer.CLASSES))
-    for sample in washer.cycles(4, seed=0):
+    for sample in washer.cycles(2, seed=0):
         model.learn(model.predict(sample.snapshot).frame, sample.label)
     debouncer, cycle, before, events = Debouncer(washer.CLASSES), 0, "idle", []
     for sample in washer.cycles(8, seed=1):

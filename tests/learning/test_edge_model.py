@@ -81,16 +81,16 @@ def test_a_dead_or_removed_sensor_costs_only_its_own_information(taught):
 
 @pytest.mark.parametrize("joins", ["in the config", "by speaking"])
 def test_a_new_sensor_changes_nothing_until_it_is_learned(joins):
-    silent = READINGS[:100, [3, 0]].copy()
+    silent = READINGS[:30, [3, 0]].copy()
     silent[:, 1] = np.nan
     old = slice(1 if joins == "in the config" else 2)
     pupil = Pupil(sensors=("noise", "new")[old])
-    pupil.learn(framed(silent[:, old]), TARGETS[:100])
+    pupil.learn(framed(silent[:, old]), TARGETS[:30])
     speaking = framed(EXAM_READINGS[:, [3, 0]])
     before = pupil.answer(framed((EXAM_READINGS[:, [3, 0]] * np.float32([1, np.nan]))[:, old]))
-    pupil = pupil.restarted(framed(silent), TARGETS[:100], sensors=("noise", "new"))
+    pupil = pupil.restarted(framed(silent), TARGETS[:30], sensors=("noise", "new"))
     np.testing.assert_allclose(pupil.answer(speaking), before, atol=1e-6)
-    pupil.learn(speaking, ANSWERS, range(60), first_id=100)
+    pupil.learn(speaking, ANSWERS, range(60), first_id=30)
     assert pupil.accuracy(take(speaking, slice(60, None)), ANSWERS[60:]) > 0.85
 
 

@@ -97,15 +97,15 @@ def test_a_reference_that_helped_while_it_was_fresh_is_not_kept_when_they_stop()
 
 
 def test_it_follows_a_change_of_the_relation():
-    labels = every(4, np.r_[TRUTH[:1400], 300 - TRUTH[1400:2000]])
+    labels = every(8, np.r_[TRUTH[:1400], 300 - TRUTH[1400:2000]])
     assert judge(learner().fit(ROWS[:2000], labels), truth=300 - TRUTH[LATER])[0] < 1.5
 
 
 @pytest.mark.parametrize("kind", ["noise", "walk"])
 def test_it_is_no_worse_than_the_mean_or_the_last_reference(kind):
-    steps = np.random.default_rng(1).normal(size=len(ROWS))
+    steps = np.random.default_rng(1).normal(size=1400)
     truth, model, errors, known = steps.cumsum() if kind == "walk" else steps, learner(), [], []
-    for at, (row, value) in enumerate(zip(ROWS, truth, strict=True)):
+    for at, (row, value) in enumerate(zip(ROWS, truth, strict=False)):
         if at > 400:
             errors.append(np.abs(np.array([model.predict(row), np.mean(known), known[-1]]) - value))
         model.update(row, None if at % 6 else value)

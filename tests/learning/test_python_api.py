@@ -102,7 +102,9 @@ def test_a_stream_may_start_empty_with_one_class_and_late_labels(model):
 
 
 def test_float_labels_with_gaps_are_whole_number_classes():
-    learner = Learner([0, 1]).fit(ROWS[:TAUGHT], np.where(np.arange(TAUGHT) % 3, LABELS[:TAUGHT], np.nan))
+    learner = Learner([0, 1]).fit(
+        ROWS[:TAUGHT], np.where(np.arange(TAUGHT) % 3, LABELS[:TAUGHT], np.nan)
+    )
     assert learner.classes == (0, 1)
     assert accuracy(learner, ROWS[TAUGHT:]) > 0.9
 

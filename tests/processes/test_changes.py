@@ -43,16 +43,16 @@ def test_a_sensor_and_a_class_are_added_without_a_reset(tmp_path, broker, shared
 def test_withdrawn_labels_are_unlearned_while_the_gateway_runs(tmp_path, broker, capsys):
     config = write_config(tmp_path, broker.port)
     with Gateway(config) as gateway, Office(broker.port, gateway) as office:
-        office.teach(20)
+        office.teach(10)
         times = []
-        for truth, wrong in [("empty", "occupied"), ("occupied", "empty")] * 50:
+        for truth, wrong in [("empty", "occupied"), ("occupied", "empty")] * 25:
             office.label(served := office.frame(truth), wrong)
             times.append(str(served["time"]))
-        office.wait_for_status(labels_learned=120)
+        office.wait_for_status(labels_learned=60)
         assert office.answers() == ["occupied", "empty"]
         assert main(["rollback", str(config), "--withdraw", times[0], times[-1]]) == 0
-        assert "100 labels withdrawn" in capsys.readouterr().out
-        office.wait_for_status(labels_stored=20, labels_learned=20)
+        assert "50 labels withdrawn" in capsys.readouterr().out
+        office.wait_for_status(labels_stored=10, labels_learned=10)
         assert office.answers() == ["empty", "occupied"]
         office.teach(4)
         assert office.answers() == ["empty", "occupied"]

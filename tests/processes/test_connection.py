@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.speed.traffic import Sender, packet
+from benchmarks.speed.traffic import Sender
 from edge_runtime.cli.main import main
 from edge_runtime.gateway.round_trips import STALLED_AFTER
 from edge_runtime.harness.broker import embedded_broker, free_port
@@ -189,17 +189,15 @@ def test_the_label_buttons_come_back_with_the_sensors_before_any_learning(tmp_pa
 
 
 def test_a_burst_of_twenty_thousand_labels_is_stored_whole(tmp_path, mosquitto):
-    count, config = 20_000, write_config(tmp_path, mosquitto.port, top=NO_LEARNER)
-    with Gateway(config) as gateway, Office(mosquitto.port, gateway, topics=[PREDICTION]) as office:
-        first = office.frame("empty")["id"]
-        with closing(Sender(mosquitto.port)) as sender:
-            for sent in range(500, count + 1, 500):
-                sender.send([packet(b"office/light", b"5")] * 500)
-                gateway.wait_for(lambda sent=sent: len(office.messages[PREDICTION]) > sent)
-        with closing(Sender(mosquitto.port)) as sender:
-            labels = (b'{"id": %d, "label": "empty"}' % (first + at) for at in range(count))
-            sender.send([at_qos_1(LABEL.encode(), label, at) for at, label in enumerate(labels, 1)])
-            office.wait_for_status(labels_stored=count, labels_refused={})
+    served = Box(tmp_path).serve(20_000)
+    labels = (b'{"id": %d, "label": "empty"}' % frame.id for frame, _ in served)
+    with (
+        Gateway(write_config(tmp_path, mosquitto.port, top=NO_LEARNER)) as gateway,
+        Office(mosquitto.port, gateway, topics=[PREDICTION]) as office,
+        closing(Sender(mosquitto.port)) as sender,
+    ):
+        sender.send([at_qos_1(LABEL.encode(), label, at) for at, label in enumerate(labels, 1)])
+        office.wait_for_status(labels_stored=20_000, labels_refused={})
 
 
 def at_qos_1(topic, payload, packet_id):

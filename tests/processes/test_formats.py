@@ -22,8 +22,12 @@ def test_stored_state_is_served_joined_and_learned_from(tmp_path, broker, number
     shutil.copytree(DATA / f"state-{number}", tmp_path / "state")
     config = write_config(tmp_path, broker.port)
     with Gateway(config) as gateway, Office(broker.port, gateway) as office:
-        status = office.wait_for_status(labels_stored=40, labels_learned=40, state="occupied")
+        office.wait_for_status(labels_stored=40, labels_learned=40, state="occupied")
         unlabelled = gateway.folder("office").frames().newest()
+        assert office.answers() == ["empty", "occupied"]
+        # Its model is of an earlier design, and is relearned without waiting for a label.
+        status = office.wait_for_status(model_version=4, labels_learned=40, problems=[])
+        assert not gateway.folder("office").versions.newest().is_outdated
         assert office.answers() == ["empty", "occupied"]
         office.label({"id": unlabelled.id}, "occupied")
         after = office.wait_for_status(labels_learned=41, damaged_files=[], problems=[])
@@ -67,12 +71,11 @@ def test_every_frame_label_and_version_of_format_1_is_there_before_and_after_mig
     assert box.accuracy() > 0.95
 
 
-@pytest.mark.parametrize("can_learn", [True, False])
-def test_a_model_of_the_first_design_answers_until_it_is_relearned(tmp_path, broker, can_learn):
+def test_a_model_of_the_first_design_answers_where_it_cannot_be_relearned(tmp_path, broker):
     shutil.copytree(DATA / "state-1", tmp_path / "state")
-    config = write_config(tmp_path, broker.port, top="" if can_learn else NO_LEARNER)
+    config = write_config(tmp_path, broker.port, top=NO_LEARNER)
     with Gateway(config) as gateway, Office(broker.port, gateway) as office:
         assert office.answers() == ["empty", "occupied"]
-        office.wait_for_status(model_version=3 + can_learn, labels_learned=40, problems=[])
+        office.wait_for_status(model_version=3, labels_learned=40, problems=[])
         assert office.answers() == ["empty", "occupied"]
-        assert gateway.folder("office").versions.newest().is_outdated != can_learn
+        assert gateway.folder("office").versions.newest().is_outdated

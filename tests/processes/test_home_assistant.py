@@ -32,7 +32,7 @@ def test_entities_show_the_model_and_buttons_teach_it(tmp_path, broker):
         assert home.state(entities["co2 health"]) == "waiting"
         assert home.state(entities["Sensor problem"]) == "OFF"
         assert home.state(entities["Suspects"]) == "none"
-        office.teach()
+        office.teach(16)
         assert office.answers() == ["empty", "occupied"]
         frame = office.frame("occupied")
         wait_for(lambda: home.state(entities["Prediction"]) == "occupied")

@@ -214,7 +214,8 @@ def test_a_flood_is_reported_with_the_brokers_count_of_drops(tmp_path, mosquitto
         memory = process.memory_info().rss
 
         def flood():
-            publish_raw(mosquitto.port, [(b"flood", b" " * 100 + b"21.5")] * 50_000)
+            for _ in range(5000):  # long ones, so that few are left in the sockets' buffers
+                office.publish("flood", b" " * 1000 + b"21.5", qos=0)
             return "faster than they are read" in gateway.log
 
         gateway.wait_for(flood)

@@ -75,7 +75,9 @@ def test_a_renamed_class_gives_no_answer_until_the_config_says_what_it_was(tmp_p
         assert office.answers() == ["empty", "taken"]
 
 
-def test_a_bad_config_leaves_the_old_one_running_and_commands_work(tmp_path, broker, shared, capsys):
+def test_a_bad_config_leaves_the_old_one_running_and_commands_work(
+    tmp_path, broker, shared, capsys
+):
     Box(tmp_path).start_taught(shared, 20).teach(4)
     config = write_config(tmp_path, broker.port)
     with Gateway(config) as gateway, Office(broker.port, gateway) as office:

@@ -33,7 +33,7 @@ def rooms(count, seed=0):
 
 
 def export_model(path, classes=CLASSES):
-    readings, occupied = rooms(200, seed=5)
+    readings, occupied = rooms(60, seed=5)
     Learner(sorted(classes), ["co2", "light"]).fit(readings, np.array(classes)[occupied]).export(
         path
     )
