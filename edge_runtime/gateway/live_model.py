@@ -13,7 +13,7 @@ from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.gateway.live_versions import LiveVersions
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.store.folder import ModelFolder
-from edge_runtime.store.labels import LabelStore
+from edge_runtime.store.labels import LabelStore, Undo
 from edge_runtime.store.rollback import unlearn
 
 LONGEST_DRAIN = 5.0  # seconds for waiting labels; the broker sends again what is not acknowledged
@@ -66,15 +66,16 @@ class LiveModel:
             self._problems.clear("its config", self.name)
 
     async def withdraw(self, start: float, end: float, place: str) -> int:
-        def remove(labels: LabelStore) -> int:
-            return labels.withdraw(start, end, place, self.folder.versions.last_number())
+        def remove(labels: LabelStore) -> Undo:
+            return Undo(labels.withdraw(start, end, place, self.folder.versions.last_number()))
 
-        await self.labels.drain(LONGEST_DRAIN)
-        if (count := await self.labels.change(remove)) is None:
-            raise OSError(f"cannot use {self.folder.labels_path}")
-        if count:
-            await self.unlearn()
-        return count
+        return (await self._take_back(remove)).withdrawn
+
+    async def undo(self, first_seq: int, last_seq: int, place: str) -> Undo:
+        last_version = self.folder.versions.last_number
+        return await self._take_back(
+            lambda labels: labels.undo(first_seq, last_seq, place, last_version())
+        )
 
     async def unlearn(self) -> None:
         """After labels were withdrawn. A follower leaves it to its learner."""
@@ -103,6 +104,14 @@ class LiveModel:
         """The last label may be what was undone."""
         for place in self.places.values():
             place.engine.forget_label()
+
+    async def _take_back(self, job: Callable[[LabelStore], Undo]) -> Undo:
+        await self.labels.drain(LONGEST_DRAIN)
+        if (done := await self.labels.change(job)) is None:
+            raise OSError(f"cannot use {self.folder.labels_path}")
+        if done.withdrawn:
+            await self.unlearn()
+        return done
 
     def _follow_version(self) -> None:
         for place in self.places.values():

@@ -14,6 +14,7 @@ from edge_runtime.core.model_engine import ModelEngine
 from edge_runtime.core.steady_state import PATIENCE
 from edge_runtime.core.stored_frame import FOR_LABEL, StoredFrame
 from edge_runtime.core.suspects import describe_suspects
+from edge_runtime.gateway.alarm_history import AlarmHistory
 from edge_runtime.gateway.label_queue import Done
 from edge_runtime.gateway.live_sensor_model import LiveSensorModel
 from edge_runtime.gateway.own_topics import OwnTopics
@@ -44,10 +45,11 @@ class LivePlace:
         self._link, self._problems = link, problems
         self._prediction_topic = config.topic("prediction")
         self.engine = self._resumed_engine()
-        self.sensor_model = LiveSensorModel(self.engine, self.folder, problems, self.refuse)
-        self.suspects = SuspectsPublisher(config, link, problems, self.engine.assessment)
+        self.alarms = alarms = AlarmHistory()
         with suppress(OSError):
-            self.suspects.alarms = self.folder.runtime_state().get("alarms", [])
+            alarms.entries = self.folder.runtime_state().get("alarm_history", [])
+        self.sensor_model = LiveSensorModel(self.engine, self.folder, problems, self.refuse, alarms)
+        self.suspects = SuspectsPublisher(config, link, problems, self.engine.assessment, alarms)
         link.listen(config.topic("accept"), self.sensor_model.take_accept)
         self.serve_version()
 
@@ -128,7 +130,9 @@ class LivePlace:
 
     def runtime_state(self) -> dict[str, Any]:
         refusals = {} if self.config.place else self.model.labels.save()  # they share one file
-        return self.engine.save(time.monotonic()) | refusals | {"alarms": self.suspects.alarms}
+        return (
+            self.engine.save(time.monotonic()) | refusals | {"alarm_history": self.alarms.entries}
+        )
 
     def _resumed_engine(self) -> ModelEngine:
         frames, now, wall = self.folder.frames(), time.monotonic(), time.time()

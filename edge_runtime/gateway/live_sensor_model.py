@@ -12,6 +12,7 @@ from edge_runtime.config.errors import LabelRefused, suggest
 from edge_runtime.config.records import Label
 from edge_runtime.core.events import LabelGiven
 from edge_runtime.core.model_engine import ModelEngine
+from edge_runtime.gateway.alarm_history import AlarmHistory
 from edge_runtime.gateway.label_queue import Done
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.sensing.sensor_model.model import SensorModel
@@ -19,6 +20,7 @@ from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.label_writer import Joined
 from edge_runtime.store.normal_frames import normal_frames
 from edge_runtime.store.sensor_models import state_of
+from edge_runtime.store.versions import Version
 
 log = logging.getLogger(__name__)
 SOONEST, LATEST = 30.0, 3 * 3600.0  # seconds between saves, which grow with the time it has run
@@ -35,16 +37,18 @@ class LiveSensorModel:
         folder: ModelFolder,
         problems: Problems,
         refuse: Callable[[LabelRefused, Done | None], object],
+        alarms: AlarmHistory,
     ) -> None:
         self.number = 0  # the version that it goes on from
         self._engine, self._config, self._folder = engine, engine.config, folder
         self._stored, self._problems = folder.sensor_models, problems
-        self._refuse = refuse
+        self._refuse, self._alarms = refuse, alarms
         self._changing = asyncio.Lock()
         self._waiting: set[asyncio.Task[None]] = set()
         if engine.sensor_model:
             with suppress(OSError):  # `save_if_due` reports a disk that cannot be used
                 engine.sensor_model, self.number = self._stored.load(self._config, repair=True)
+                self._follow_rollback(self._newest_if_accepted())
         self._started = self._saved_at = self._news_allowed_at = time.monotonic()
         self._first_id = self._saved_id = engine.next_id
         self._saved_news = self._news()
@@ -59,6 +63,7 @@ class LiveSensorModel:
                 model, number = await asyncio.to_thread(load)
                 if number > self.number:
                     self._engine.sensor_model, self.number = model, number
+                    self._follow_rollback(await asyncio.to_thread(self._newest_if_accepted))
 
     async def save_if_due(self, closing: bool = False) -> None:
         now, frames = time.monotonic(), self._engine.next_id - self._saved_id
@@ -117,11 +122,15 @@ class LiveSensorModel:
             except LabelRefused as refusal:
                 self._refuse(refusal, done)
                 return
-            if len(readings):
+            # Once more would only add a version, and `rollback` would then seem to do nothing.
+            count = 0 if label.id and self._alarms.is_accepted(label.id) else len(readings)
+            if count:
                 is_present = last >= newest - self._config.debounce
                 await self._change(lambda model: model.accept_frames(readings, is_present))
+                first = min(label.id or last, last - count + 1)
+                self._alarms.accept(label, range(first, last + 1), self.number)
         if done:
-            done(Joined(len(readings), last, None))
+            done(Joined(count, last, None))
 
     async def _accept_levels(self, names: list[str]) -> None:
         def accept(model: SensorModel) -> None:
@@ -150,6 +159,13 @@ class LiveSensorModel:
             return None
         self._problems.clear("sensor model", self._config.title)
         return result
+
+    def _newest_if_accepted(self) -> Version | None:
+        return self._stored.versions.newest() if self._alarms.has_accepted else None
+
+    def _follow_rollback(self, newest: Version | None) -> None:
+        if newest and newest.restores:
+            self._alarms.roll_back(newest.restores, newest.number)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         self._waiting.add(task := asyncio.create_task(work))

@@ -2,25 +2,28 @@
 
 import logging
 import math
-from typing import Any
 
 import orjson
 
-from edge_runtime.config.records import Assessment, Frame
+from edge_runtime.config.records import Assessment, Frame, as_reading
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.suspects import describe_suspects, suspects_in_words
+from edge_runtime.gateway.alarm_history import AlarmHistory
 from edge_runtime.gateway.problems import Problems
 from edge_runtime.gateway.sensor_link import SensorLink
-
-KEPT_ALARMS = 20
 
 
 class SuspectsPublisher:
     def __init__(
-        self, config: ModelConfig, link: SensorLink, problems: Problems, restored: Assessment
+        self,
+        config: ModelConfig,
+        link: SensorLink,
+        problems: Problems,
+        restored: Assessment,
+        alarms: AlarmHistory,
     ) -> None:
         self._config, self._link, self._problems = config, link, problems
-        self.alarms: list[dict[str, Any]] = []  # the newest first
+        self._alarms = alarms
         self._stand_ins = {
             config.spec.sensors.index(sensor.name): config.topic(f"value/{sensor.name}")
             for sensor in config.present_sensors
@@ -48,5 +51,11 @@ class SuspectsPublisher:
                 about = {"id": frame.id, "time": frame.time, "score": round(assessment.score, 3)}
                 message = about | describe_suspects(config, assessment) | {"text": text}
                 self._link.publish(config.topic("alarm"), orjson.dumps(message), qos=1)
-                self.alarms = [message, *self.alarms][:KEPT_ALARMS]
+                readings = {
+                    config.spec.sensors[at]: as_reading(float(frame.inputs.readings[at]))
+                    for at in {*assessment.lying, *assessment.departing}
+                }
+                self._alarms.begin(message, readings)
+        if assessment.is_alarm:
+            self._alarms.go_on(frame)
         self._was_alarm, self._liars = assessment.is_alarm, set(assessment.lying)

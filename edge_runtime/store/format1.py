@@ -27,6 +27,8 @@ CREATE TEMP VIEW labels AS SELECT
 CREATE TEMP VIEW withdrawn AS
     SELECT 0 AS seq, '' AS place, frame_id, time, seq AS number, withdrawn AS version
     FROM main.labels WHERE withdrawn NOT NULL;
+CREATE TEMP VIEW replaced (id, seq, earlier_seq, target, weight) AS
+    SELECT 0, 0, 0, '', 0 WHERE FALSE;
 CREATE TEMP VIEW places AS SELECT '' AS name, 0 AS labels WHERE FALSE;
 CREATE TEMP VIEW totals AS SELECT *, '{LABELS_ID}' AS id, 0 AS revision FROM main.totals;
 """

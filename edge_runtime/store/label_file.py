@@ -45,6 +45,10 @@ END;
 CREATE TABLE IF NOT EXISTS withdrawn (seq INTEGER, place, frame_id, time, number, version);
 CREATE INDEX IF NOT EXISTS withdrawn_frames ON withdrawn (frame_id);
 CREATE INDEX IF NOT EXISTS withdrawn_in_order ON withdrawn (seq);
+-- See replaced_labels.py.
+CREATE TABLE IF NOT EXISTS replaced (
+    id INTEGER PRIMARY KEY, seq INTEGER NOT NULL UNIQUE, earlier_seq, target, weight
+);
 -- Another gateway's label file: up to which `seq` it is here, and its last when it was first heard.
 CREATE TABLE IF NOT EXISTS senders (id TEXT PRIMARY KEY, received, backlog) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS totals (last_seq, stored, pruned, id, revision);

@@ -4,6 +4,7 @@ A correction gives its row a new `seq`, so it is learned again. Whatever writes 
 except `prune`, which makes its own. A frame is known by its id and its place.
 """
 
+import itertools
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -18,12 +19,14 @@ from edge_runtime.core.stored_frame import FILE, Labelled, StoredFrame
 from edge_runtime.store.label_file import LabelFile
 from edge_runtime.store.label_rows import COLUMNS, RowCodec, time_mark
 from edge_runtime.store.names import Names
+from edge_runtime.store.replaced_labels import Replaced, ReplacedLabels
 from edge_runtime.tasks.task import Outcome
 
 PRUNED_SHARE = 0.05
 MOST_AROUND = 50  # a file may give thousands of rows one time
 OLDER_WEIGHT = 30_000  # labels; about what the trainer's replay memory holds when it keeps running
 _INSERT = f"INSERT INTO labels ({COLUMNS}, fingerprint) VALUES ({', '.join('?' * 17)})"
+_PRESENT = "SELECT seq, target, weight, number FROM labels WHERE frame_id = ? AND place = ?"
 # A label's kind is its class, or "" for any number. SQLite sorts numbers before all text.
 _KIND = "iif(target < '', '', target)"
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -35,11 +38,17 @@ class Counts(NamedTuple):
     pruned: int = 0
 
 
+class Undo(NamedTuple):
+    withdrawn: int  # frames whose label was taken back
+    restored: int = 0  # those of them that have their earlier label again
+
+
 class LabelStore(LabelFile):
     def __init__(self, path: Path, names: Names, **options: bool) -> None:
         super().__init__(path, **options)
         self._names = names
         self.codec = RowCodec(self._db, names)
+        self._replaced = ReplacedLabels(self._db)
 
     # Writing
 
@@ -47,16 +56,20 @@ class LabelStore(LabelFile):
         """Label served frames. Returns how many got a new or a different label."""
 
         def changes() -> Iterator[Labelled]:
+            seqs = itertools.count(self.last_seq() + 1)  # as `write` gives them out
             for row in rows:
-                query = "SELECT target, seq, number FROM labels WHERE frame_id = ? AND place = ?"
-                old = self._db.execute(query, (row.frame.id, row.frame.place)).fetchone()
+                old = self._db.execute(_PRESENT, (row.frame.id, row.frame.place)).fetchone()
                 if old is None:
                     if corrects or not self.was_withdrawn(row.frame.id, row.frame.place):
+                        next(seqs)
                         yield row
-                elif corrects and self._names.from_keys.target(old[0]) != row.target:
-                    yield row._replace(seq=old[1], number=old[2])
+                elif corrects and self._names.from_keys.target(old[1]) != row.target:
+                    self._replaced.add(Replaced(next(seqs), *old[:3]))
+                    yield row._replace(seq=old[0], number=old[3])
 
-        return self.write(changes())
+        if changed := self.write(changes()):
+            self._replaced.trim()
+        return changed
 
     def write(self, rows: Iterable[Labelled]) -> int:
         """Give each row the next `seq`. One that has a `seq` replaces that row."""
@@ -88,11 +101,12 @@ class LabelStore(LabelFile):
         return count
 
     def copy_history(self, other: "LabelStore") -> None:
-        """Take over another store's withdrawals and counts."""
+        """Take over another store's withdrawals, counts and replaced labels."""
         withdrawn = other._db.execute("SELECT * FROM withdrawn")
         self._db.executemany("INSERT INTO withdrawn VALUES (?, ?, ?, ?, ?, ?)", withdrawn)
         self._db.execute("UPDATE totals SET pruned = ?", (other.counts().pruned,))
         self.number_after(other.last_seq())
+        self._replaced.copy_from(other._replaced)
 
     def number_after(self, seq: int) -> None:
         """Make sure that new labels come after `seq`, even if this file is newer than the model."""
@@ -107,11 +121,26 @@ class LabelStore(LabelFile):
                 f"{within} AND fingerprint BETWEEN ? AND ?",
                 (*values, *_marks(start, end)),
             )
-        seq = self.last_seq()
-        columns = "? + row_number() OVER (), place, frame_id, time, number, ?"
-        query = f"INSERT INTO withdrawn SELECT {columns} FROM labels WHERE {within}"
-        self.number_after(seq + self._db.execute(query, (seq, version, *values)).rowcount)
+        self._note_withdrawn(version, within, *values)
         return self._delete(within, *values)
+
+    def undo(self, first_seq: int, last_seq: int, place: str, version: int) -> Undo:
+        """Withdraw these labels. What one had replaced comes back, as a correction."""
+        within = "seq BETWEEN ? AND ? AND +place = ? AND +frame_id NOT NULL"
+        values = first_seq, min(last_seq, self.last_seq()), place
+        withdrawn = self._note_withdrawn(version, within, *values)
+
+        def earlier() -> Iterator[Labelled]:
+            records = self._replaced.of_labels(within, *values)
+            for seq, replaced in enumerate(records, self.last_seq() + 1):
+                (row,) = self._rows("seq = ?", replaced.seq)
+                self._replaced.note_restored(replaced, seq)
+                target = self._names.from_keys.target(replaced.target)
+                yield row._replace(target=target, weight=replaced.weight)
+
+        restored = self.write(earlier())
+        self._delete(within, *values)
+        return Undo(withdrawn, restored)
 
     def remove_from_source(self, source: str, place: str, start: float, end: float) -> int:
         within = "source != '' AND source = ? AND +place = ? AND time BETWEEN ? AND ?"
@@ -137,6 +166,7 @@ class LabelStore(LabelFile):
                 oldest += " ORDER BY origin != ?, seq LIMIT ?"
                 gone = self._delete(f"seq IN ({oldest})", key, FILE, int(count * PRUNED_SHARE) + 1)
                 self._db.execute("UPDATE totals SET pruned = pruned + ?", (gone,))
+                self._replaced.trim()
             if not gone:
                 return
 
@@ -309,6 +339,14 @@ class LabelStore(LabelFile):
     def _rows(self, condition: str, *values: object) -> Iterator[Labelled]:
         found = self._db.execute(f"SELECT {COLUMNS} FROM labels WHERE {condition}", values)
         return map(self.codec.decode, found)
+
+    def _note_withdrawn(self, version: int, condition: str, *values: object) -> int:
+        seq = self.last_seq()
+        columns = "? + row_number() OVER (), place, frame_id, time, number, ?"
+        query = f"INSERT INTO withdrawn SELECT {columns} FROM labels WHERE {condition}"
+        count = self._db.execute(query, (seq, version, *values)).rowcount
+        self.number_after(seq + count)
+        return count
 
     def _delete(self, condition: str, *values: object) -> int:
         if gone := self._db.execute(f"DELETE FROM labels WHERE {condition}", values).rowcount:

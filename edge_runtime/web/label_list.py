@@ -18,7 +18,7 @@ CHECKED_INPUTS = 20_000  # ...unless that would be more inputs than this
 
 
 def recent_labels(window: Window) -> dict[str, Any]:
-    """The newest runs, and the stretches of them that the other labels contradict."""
+    """The newest runs, each with the stretches of it that the other labels contradict."""
     budget = min(CHECKED_FRAMES, CHECKED_INPUTS // len(window.layout.sensors))
     with LabelReader(window.folder) as labels:
         runs = labels.newest_runs(MOST_RUNS)
@@ -32,13 +32,16 @@ def recent_labels(window: Window) -> dict[str, Any]:
     weights = [1.0 if at < 0 else runs[at].weight * len(runs[at].seqs) for at in groups]
     inputs = [row.frame.inputs_for(window.layout) for row in rows]
     instead = contradictions(inputs, [row.target for row in rows], groups, weights)
-    contradicted = []
+    listed = [
+        _describe(run) | {"seqs": [run.seqs[-1], run.seqs[0]], "contradicted": []} for run in runs
+    ]
     checked = zip(groups, rows, instead, strict=True)
     for (at, is_agreed), stretch in groupby(checked, lambda each: (each[0], each[2] is None)):
         if at >= 0 and not is_agreed:
             _, some, others = zip(*stretch, strict=True)
-            contradicted += _contradicted(runs[at], list(some), groups.count(at), others[0])
-    return {"labels": list(map(_describe, runs)), "contradicted": contradicted, "taught": taught}
+            stretches = _contradicted(runs[at], list(some), groups.count(at), others[0])
+            listed[at]["contradicted"] += stretches
+    return {"labels": listed, "taught": taught}
 
 
 def describe_range(window: Window) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """The present as the page shows it: one place in full, or all of them in brief."""
 
+import shlex
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -9,8 +11,10 @@ from edge_runtime import __version__
 from edge_runtime.config.settings import SensorConfig
 from edge_runtime.core.suspects import by_sensor, suspects_of
 from edge_runtime.gateway.app import Gateway
+from edge_runtime.gateway.label_link import SESSION_LOST
 from edge_runtime.gateway.live_place import LivePlace
 from edge_runtime.sensing.health import HEALTHY, health
+from edge_runtime.sensing.sensor import Sensor
 
 Fields = dict[str, Any]
 
@@ -26,6 +30,7 @@ def describe_place(gateway: Gateway, place: LivePlace) -> Fields:
         own = labels.by_place.get(config.place, {})
         status |= {**labels.summary, "quality": own.get("quality")}
     device = place.engine.device
+    left_out = left_out_of_messages(place.engine.sensors, time.monotonic())
     return {
         **status,
         **_about(gateway),
@@ -38,9 +43,11 @@ def describe_place(gateway: Gateway, place: LivePlace) -> Fields:
         "label_window": config.label_window,
         "label_changes": labels.changes,
         "is_listed": bool(config.place),
-        "can_answer": place.engine.answering_model is not None or config.spec.task == "watch",
+        "can_answer": _can_answer(place),
+        "model_option": options_for(place),
         "prediction": _prediction(place),
-        "alarms": place.suspects.alarms,
+        "alarms": place.alarms.entries,
+        "is_alarm": place.engine.assessment.is_alarm,
         # A list, since JavaScript reorders an object's keys that look like numbers.
         "sensors": [
             {
@@ -48,6 +55,7 @@ def describe_place(gateway: Gateway, place: LivePlace) -> Fields:
                 **_source(place, sensor.config),
                 "gives_labels": device is not None and sensor is device.sensor,
                 "overheard": described["health"] == "waiting" and bool(sensor.overheard),
+                "is_left_out": sensor in left_out,
             }
             for sensor, described in zip(
                 place.engine.sensors, status["sensors"].values(), strict=True
@@ -67,8 +75,41 @@ def describe_places(gateway: Gateway) -> Fields:
     }
 
 
+def left_out_of_messages(sensors: Sequence[Sensor], now: float) -> set[Sensor]:
+    """Those that have gone stale, while their device's messages still bring others' readings."""
+
+    def device(sensor: Sensor) -> tuple[str, str]:
+        return sensor.config.topic, repr(sorted(sensor.config.match.items()))
+
+    fresh = (each for each in sensors if each.fresh(now) is not None)
+    heard = {device(each): each.measured_at for each in sorted(fresh, key=lambda s: s.measured_at)}
+    return {
+        each
+        for each in sensors
+        if each.received
+        and heard.get(device(each), each.measured_at) > each.measured_at + each.max_age
+    }
+
+
+def options_for(place: LivePlace, with_place: bool = False) -> str:
+    """What names it on a command line."""
+    options = ["--model", place.config.name]
+    return shlex.join(
+        options + ["--place", place.config.place] * bool(with_place and place.config.place)
+    )
+
+
+def _can_answer(place: LivePlace) -> bool:
+    return place.engine.answering_model is not None or place.config.spec.task == "watch"
+
+
 def _about(gateway: Gateway) -> Fields:
-    return {"gateway": gateway.name, "connected": hears_broker(gateway), "software": __version__}
+    return {
+        "gateway": gateway.name,
+        "connected": hears_broker(gateway),
+        "software": __version__,
+        "lost_labels": gateway.problems.has(SESSION_LOST),
+    }
 
 
 def _model(place: LivePlace) -> Fields:
@@ -84,6 +125,8 @@ def _in_brief(place: LivePlace, now: float) -> Fields:
         "title": place.title,
         "model": config.name,
         "state": engine.state.value,
+        "can_answer": _can_answer(place),
+        "warm_up": round(engine.assessment.warm_up, 3),
         "sensors": len(healths),
         "broken": sum(each not in HEALTHY for each in healths),
         "suspects": list(suspects_of(config, engine.assessment)),

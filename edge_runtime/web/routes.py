@@ -1,6 +1,7 @@
 """What each address answers. docs/status-page.md lists them."""
 
 import sqlite3
+import time
 from collections.abc import Awaitable
 from importlib.resources import files
 from pathlib import PurePath
@@ -39,7 +40,7 @@ def application(gateway: Gateway, page: PageConfig) -> Application:
             ("/api/status", Status),
             ("/api/places", Places),
             ("/api/hints", Hints),
-            ("/api/(label|withdraw|accept|unaccept)", Change),
+            ("/api/(label|undo|withdraw|accept|unaccept|dismiss)", Change),
             (f"/api/({'|'.join(QUERIES)})", Query),
             ("/(.*)", Asset),
         ],
@@ -119,7 +120,7 @@ class Metrics(Route):
 
 class Status(Route):
     async def get(self) -> None:
-        self.answer(await self.views.status(self.place()))
+        self.answer(await self.views.status(self.place()) | {"clock": time.time()})
 
 
 class Places(Route):
@@ -151,14 +152,19 @@ class Change(Route):
         if media_type.strip().lower() != "application/json":
             raise Refusal(415, "Send it with Content-Type: application/json.")
         try:
-            self.answer(await self.refusing(self._begin(change, self.place())))
+            self.answer(await self.refusing(self._begin(change)))
         except LabelRefused as refusal:
             self.answer({"error": str(refusal), "reason": refusal.kind}, 422)
         except TimeoutError:
             self.answer({"stored": False}, 202)
 
-    def _begin(self, change: str, place: LivePlace) -> Awaitable[object]:
+    def _begin(self, change: str) -> Awaitable[object]:
         changes: Changes = self.settings["changes"]
+        if change == "dismiss":
+            return changes.dismiss()
+        place = self.place()
+        if change == "undo":
+            return changes.undo(place, self._field("seqs"))
         if change == "withdraw":
             return changes.withdraw(place, *_span(self._field("from"), self._field("to")))
         if change == "accept":
@@ -167,7 +173,14 @@ class Change(Route):
             return changes.unaccept(place, self._field("version"))
         if not self.request.body:
             raise Refusal(422, f"The label is empty. {FORMS}")
-        return changes.label(place, self.request.body)
+        return changes.label(place, self.request.body, self._sent())
+
+    def _sent(self) -> float | None:
+        sent = self.get_query_argument("sent", None)
+        try:
+            return None if sent is None else parse_moment(sent)
+        except ValueError as error:
+            raise Refusal(400, f'"sent" is not a time: {error}') from None
 
     def _field(self, name: str) -> Any:
         try:

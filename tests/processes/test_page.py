@@ -32,11 +32,17 @@ def test_labels_get_their_real_outcome(site):
     first, second, third = (site.office.frame("empty") for _ in range(3))
     stored = {"stored": True, "changed": 1, "id": third["id"], "label": "empty"}
     stored |= {"from": third["time"], "to": third["time"]}
-    assert site.label({"label": "empty"}) == (200, stored)
+    assert site.label({"label": "empty"}) == (200, {**stored, "seqs": [1, 1]})
     assert site.label({"label": "empty"}) == (200, {**stored, "changed": 0})
     span = {"from": first["time"], "to": third["time"], "label": "occupied"}
     assert site.label(span)[1]["changed"] == 3
     assert site.label({"id": second["id"], "label": "empty"})[1]["changed"] == 1
+    seqs = json.dumps({"seqs": site.label({**span, "label": "empty"})[1]["seqs"]})
+    for body, status in ((seqs, 200), ('{"seqs": [2, 1]}', 422), ('{"seqs": "all"}', 422)):
+        undone = site.request("/api/undo?model=office", body, Content_Type="application/json")
+        assert undone.status == status
+    pressed = site.json("/api/status")["clock"] - 5
+    assert site.label({"label": "empty"}, f"office&sent={pressed}")[1]["reason"] == "unknown_age"
     status, answer = site.label({"label": "ocupied"})
     assert status == 422 and "'occupied'" in answer["error"]
     assert site.label({"label": "empty"}, model="attic")[0] == 404

@@ -28,6 +28,7 @@ SIZES = {
 # 01:00 in Berlin, on a night when 02:00 to 03:00 comes twice.
 NIGHT = datetime(2024, 10, 26, 23, tzinfo=UTC).timestamp()
 MINUTES = 240
+SIGNED_IN = {"Authorization": f"Bearer {TOKEN}".encode()}
 MODELS = """
 [models.room]
 classes = ["empty", "occupied"]
@@ -184,7 +185,8 @@ def test_teaching_then_finding_and_undoing_a_wrong_label(site, visit, size):
     assert labelled_minutes(site, size) == right
     press(page, "#question", "Replace")
     expect(message).to_contain_text("20 moments")
-    press(page, "#message", "Undo")
+    # The list has it too, and the page keeps nothing of its own about what was replaced.
+    press(page, "#message" if size == "phone" else "#labels .item:has-text('20 moments')", "Undo")
     expect(message).to_contain_text("is labelled as it was before")
     assert labelled_minutes(site, size) == right
 
@@ -212,7 +214,10 @@ def test_the_past_can_be_read_to_the_minute_and_says_what_is_too_old(site, visit
     press(page, "#chosen", "Zoom to it")
     page.reload()
     expect(page.locator("#shown")).to_contain_text("3:00:56")
-    page.locator(".u-over").last.hover()
+    page.locator(".u-over").last.click()
+    expect(page.locator("#chosen-words")).to_have_text(re.compile("Chosen: .*3:01:00.CET$"))
+    page.mouse.move(0, 0)
+    expect(page.locator("#timeline .row").first).to_contain_text("3:01:00")
     expect(page.locator("#timeline .row").last).to_contain_text(f"light{400 + 181 % 7}")
 
 
@@ -244,12 +249,18 @@ def test_an_alarm_names_its_suspects_and_can_be_called_normal(site, visit):
     for part in ("#latest", "#alarms"):
         expect(page.locator(part)).to_contain_text("current is too low: expected")
     expect(page.locator("#estimates")).to_contain_text(re.compile("90% range.*edge/pump/value/"))
+    expect(page.locator("#alarms")).to_contain_text(re.compile("Ongoing.*It read "))
     press(page, "#latest", "This is normal")
     expect(page.locator("#message")).to_contain_text("counts as normal")
+    expect(page.locator("#alarms")).to_contain_text("Accepted as normal")
+    (alarm,) = site.json("/api/status?model=pump", **SIGNED_IN)["alarms"]
+    _, again = site.label({"id": alarm["id"], "label": "normal"}, "pump", **SIGNED_IN)
+    assert (again["changed"], again["version"]) == (0, 2)
     assert site.gateway.status("pump")["suspects"] == []
     press(page, "#message", "Undo")
     expect(page.locator("#message")).to_contain_text("Undone")
     assert site.gateway.status("pump")["sensor_model_version"] == 3
+    expect(page.locator("#alarms")).to_contain_text("This was normal")
 
 
 def test_a_paused_gateway_or_broker_is_announced_in_sight(site, visit):

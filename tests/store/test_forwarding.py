@@ -59,6 +59,8 @@ def test_the_learner_ends_up_with_just_what_the_follower_has(tmp_path, seed):
             with follower.transaction():
                 if kind < 0.1:
                     follower.withdraw(1000 + number, 1003 + number, place, 0)
+                elif kind < 0.2:
+                    follower.undo(follower.last_seq() - number, follower.last_seq(), place, 0)
                 elif number % 5:
                     follower.add([row(number, place, chance.choice(LAYOUT.classes))])
                 else:

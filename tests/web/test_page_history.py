@@ -13,6 +13,7 @@ from edge_runtime.config.records import Inputs, Label
 from edge_runtime.core.events import LabelGiven
 from edge_runtime.core.stored_frame import StoredFrame, pack
 from edge_runtime.sensing.history import CHANNELS
+from edge_runtime.store import replaced_labels
 from edge_runtime.store.folder import ModelFolder
 from edge_runtime.store.frame_writer import FrameWriter
 from edge_runtime.store.label_writer import LabelWriter
@@ -58,8 +59,19 @@ def label(window, target, first, last=None):
     """The frames between two seconds, as one label."""
     span = BEGIN + first, BEGIN + (last or first)
     writer = LabelWriter(window.folder, window.config)
-    writer.commit([LabelGiven("office", Label(target, span=span), LENGTH)])
+    (outcome,) = writer.commit([LabelGiven("office", Label(target, span=span), LENGTH)])
     writer.close()
+    return outcome
+
+
+def undo(window, run):
+    with window.folder.labels(write=True) as labels, labels.transaction():
+        return labels.undo(*run["seqs"], "", 0)
+
+
+def stored_labels(window):
+    with window.folder.labels() as labels:
+        return {row.frame.time - BEGIN: (row.target, row.weight) for row in labels.after(0)}
 
 
 def between(window, first, last):
@@ -123,7 +135,7 @@ def test_labels_are_listed_as_given_and_the_odd_ones_pointed_out(window):
     store(window, range(4000), None, lambda t: [t % 7, t % 11 + 400 * (t // 1000 % 2), 0, 1])
     label(window, "empty", 100, 600)
     label(window, "occupied", 1100)
-    assert recent_labels(window)["contradicted"] == []
+    assert [run["contradicted"] for run in recent_labels(window)["labels"]] == [[], []]
     label(window, "occupied", 1500, 1510)
     label(window, "empty", 2100, 2110)
     label(window, "occupied", 300)  # wrong, and inside a range
@@ -138,9 +150,43 @@ def test_labels_are_listed_as_given_and_the_odd_ones_pointed_out(window):
         ("empty", 301, 600, 300),
         ("empty", 100, 299, 200),
     ]
-    early, single = in_seconds(found["contradicted"])
+    doubts = [each for run in found["labels"] for each in run["contradicted"]]
+    assert [len(run["contradicted"]) for run in found["labels"]] == [1, 1, 0, 0, 0, 0, 0]
+    early, single = in_seconds(doubts)
     assert early[1:3] == pytest.approx((2950, 2999), abs=5)
-    assert (single, found["contradicted"][1]["instead"]) == (("occupied", 300, 300, 1), "empty")
+    assert (single, doubts[1]["instead"]) == (("occupied", 300, 300, 1), "empty")
+
+
+def test_undo_brings_back_what_each_label_replaced_and_touches_no_other(window):
+    store(window, range(300), None, lambda _: [500, 40, 0, 1])
+    label(window, "empty", 10, 109)
+    label(window, "empty", 120)
+    label(window, "occupied", 130)  # the next range agrees with it
+    states = [stored_labels(window)]
+    label(window, "occupied", 100, 200)
+    states.append(stored_labels(window))
+    label(window, "empty", 90, 200)
+    for state in reversed(states):
+        undo(window, newest := recent_labels(window)["labels"][0])
+        assert stored_labels(window) == state
+        assert undo(window, newest) == (0, 0)  # as from a second tab
+        if state is states[1]:  # its frames came back in the order in which they were labelled
+            assert recent_labels(window)["labels"][0]["frames"] == 100
+
+
+def test_what_was_replaced_is_kept_within_bounds(window, monkeypatch):
+    monkeypatch.setattr(replaced_labels, "SPARE", 5)
+    store(window, range(10), None, lambda _: [500, 40, 0, 1])
+    for target in ("empty", "occupied") * 2:
+        label(window, target, 0, 9)
+    undone = [undo(window, recent_labels(window)["labels"][0]) for _ in range(3)]
+    assert undone == [(10, 10), (10, 5), (5, 0)]
+
+
+def test_a_range_without_any_reading_is_refused(window):
+    store(window, range(100), None, lambda t: [500 if t > 50 else math.nan, *[math.nan] * 3])
+    assert label(window, "empty", 10, 50).kind == "no_evidence"
+    assert label(window, "empty", 10, 51).changed == 42
 
 
 def test_a_number_with_a_slipped_decimal_point_is_pointed_out():

@@ -1,12 +1,16 @@
 // Drawing the timeline: one uPlot for each row, all with the same time axis.
 
 import { button, byId, colourOf, element, styled } from "./dom.js";
-import { known } from "./known.js";
+import { doubts, known } from "./known.js";
 import { dateOf, moment, reading, target } from "./words.js";
 
 const AXIS_WIDTH = 54;
 const MARGIN = 10;
 const LETTER_WIDTH = 7;
+const MARK_WIDTH = 20;
+const DAY = 86400;
+// Seconds between ticks. uPlot's own leap from 1 to 5 minutes, which leaves a phone a single tick.
+const TICK_STEPS = [...[1, 60].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((step) => step * unit)), ...[1, 2, 3, 6, 12].map((hours) => hours * 3600), ...[1, 2, 4, 7, 15, 30, 60, 90, 180, 365].map((days) => days * DAY)];
 const FONT = "12px system-ui, sans-serif";
 const chart = byId("timeline");
 let rows = [];
@@ -24,16 +28,16 @@ export function drawChart(answer, onRemove) {
   drawnFor = shape;
   for (const row of rows) {
     row.plot.setData(row.data?.() ?? [[answer.start, answer.end]]);
-    row.marksLayer.replaceChildren(...(row.marks?.() ?? []).filter(Boolean));
+    row.marksLayer.replaceChildren(...sideBySide(row.marks?.() ?? [], row.box.clientWidth - AXIS_WIDTH - MARGIN));
   }
 }
 
 // Shows each row's value at that time, or without a time the last that is in view.
-export function readAt(time) {
+export function readAt(time, endsNow) {
   const at = timeline.times.findLastIndex((each) => each <= (time ?? timeline.end));
   const isStored = at >= 0 && (time ?? timeline.end) <= timeline.until[at];
   for (const row of rows) row.readout.textContent = (isStored && row.read?.(at)) || "";
-  rows[0].readout.textContent = time === null ? "Latest" : moment(time, time);
+  rows[0].readout.textContent = time === null && endsNow ? "Latest" : moment(time ?? timeline.end, time ?? timeline.end);
   chart.classList.toggle("has-cursor", time !== null);
   if (time !== null) chart.style.setProperty("--cursor", placeOf(time));
 }
@@ -61,7 +65,7 @@ function options(row) {
   const isAxis = row === rows[0];
   const plain = { stroke: themed("faint"), font: FONT, ticks: { show: false }, grid: { show: false } };
   const grid = { show: Boolean(row.data), stroke: themed("line"), width: 1 };
-  const time = { ...plain, side: 0, space: (_plot, _axis, start, end) => (end - start < 600 ? 84 : 66), size: isAxis ? 24 : 0, gap: 3, grid, values: isAxis ? timeLabels : () => [] };
+  const time = { ...plain, side: 0, incrs: TICK_STEPS, space: (_plot, _axis, start, end, width) => (((end - start) * 66) / width <= 30 ? 84 : 66), size: isAxis ? 24 : 0, gap: 3, grid, values: isAxis ? timeLabels : () => [] };
   return {
     width: row.box.clientWidth,
     height: row.height,
@@ -138,7 +142,7 @@ const line = () => ({ stroke: themed("accent"), width: 1.5, points: { show: fals
 function estimateRow() {
   const dots = { paths: () => null, stroke: themed("label"), points: { show: true, size: 6, fill: themed("label") } };
   const numbers = (column) => column.map((value) => (typeof value === "number" ? value : null));
-  const read = (at) => (timeline.labels[at] === null ? target(timeline.predictions[at], known.status) : `${reading(timeline.predictions[at])}, label ${reading(timeline.labels[at])}`);
+  const read = (at) => (timeline.labels[at] === null ? target(timeline.predictions[at], known.status) : `${reading(timeline.predictions[at], 3)}, label ${reading(timeline.labels[at])}`);
   const data = () => stepped(numbers(timeline.predictions), numbers(timeline.labels));
   return { title: "Estimate", height: 110, series: [line(), dots], data, read, marks: () => [...unsureMarks(), ...doubtMarks()] };
 }
@@ -155,9 +159,16 @@ function sensorRow({ name, categories }) {
 
 const placeOf = (time) => `${(100 * (time - timeline.start)) / (timeline.end - timeline.start)}%`;
 
-function mark(time, text, className = "") {
-  return time >= timeline.start && time <= timeline.end && styled(element("span", `mark ${className}`, text), { left: placeOf(time) });
+// Marks that would cover each other move apart, and a tick stays at the time of each.
+function sideBySide(marks, width) {
+  const shown = marks.filter(({ time }) => time >= timeline.start && time <= timeline.end).sort((a, b) => a.time - b.time);
+  let left = -Infinity;
+  return shown.flatMap(({ time, text, className = "" }, at) => {
+    const wanted = (width * (time - timeline.start)) / (timeline.end - timeline.start);
+    left = Math.max(0, Math.min(Math.max(wanted, left + MARK_WIDTH), width - MARK_WIDTH * (shown.length - 1 - at)));
+    return [styled(element("span", "tick"), { left: placeOf(time) }), styled(element("span", `mark ${className}`, text), { left: `${left}px` })];
+  });
 }
 
-const unsureMarks = () => known.uncertain?.frames.map((frame, at) => mark(frame.time, `${at + 1}`)) ?? [];
-const doubtMarks = () => known.labels?.contradicted.map(({ from, to }) => mark((from + to) / 2, "!", "doubt")) ?? [];
+const unsureMarks = () => known.uncertain?.frames.map((frame, at) => ({ time: frame.time, text: `${at + 1}` })) ?? [];
+const doubtMarks = () => doubts().map(({ from, to }) => ({ time: (from + to) / 2, text: "!", className: "doubt" }));

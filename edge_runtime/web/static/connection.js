@@ -1,6 +1,7 @@
 // Whether what is shown is current. The warning sits in the header, which never scrolls away.
 
-import { byId, element, fill, setBadge, withCode } from "./dom.js";
+import { ask } from "./api.js";
+import { button, byId, element, fill, setBadge, withCode } from "./dom.js";
 import { duration, moment, sentence } from "./words.js";
 
 const SILENT_AFTER_MS = 3000;
@@ -8,6 +9,10 @@ let heardAt = null;
 let waitingSince = null;
 let hasFailed = false;
 let hasBroker = true;
+let clockOffset = 0;
+
+// The time by the gateway's clock, which may differ from this device's.
+export const gatewayTime = () => clockOffset + performance.now() / 1000;
 
 export const isAnswering = () => !hasFailed && (waitingSince === null || performance.now() - waitingSince < SILENT_AFTER_MS);
 
@@ -15,9 +20,10 @@ export function noteAsked() {
   waitingSince ??= performance.now();
 }
 
-export function noteAnswer({ connected, problems, gateway, software }) {
+export function noteAnswer({ connected, problems, gateway, software, clock, lost_labels: lostLabels }) {
+  if (clock) clockOffset = clock - performance.now() / 1000;
   [heardAt, waitingSince, hasFailed, hasBroker] = [Date.now() / 1000, null, false, connected];
-  showProblems(problems);
+  showProblems(problems, lostLabels);
   fill("about", `Gateway ${gateway} · edge-runtime ${software}`);
   show();
 }
@@ -35,8 +41,10 @@ export function noteRefusal(...children) {
   fill("problems", children.length && element("p", "problem", ...children));
 }
 
-function showProblems(problems) {
-  fill("problems", ...problems.map((problem) => element("p", "problem", ...withCode(problem.includes(": ") ? problem : sentence(problem)))));
+function showProblems(problems, lostLabels) {
+  const dismiss = () => ask("dismiss", {}, {}).catch(noteFailure); // it leaves with the next status
+  const boxes = problems.map((problem) => element("p", "problem", ...withCode(problem.includes(": ") ? problem : sentence(problem))));
+  fill("problems", ...boxes, lostLabels && button("quiet", dismiss, "Dismiss the notice about lost labels"));
 }
 
 function show() {

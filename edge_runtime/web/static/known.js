@@ -20,6 +20,9 @@ export function remember(values) {
   history.replaceState(null, "", `?${query}`);
 }
 
+// The stretches of recent labels that the other labels contradict.
+export const doubts = () => known.labels?.labels.flatMap((run) => run.contradicted) ?? [];
+
 // The named things in the order of what matters most to the answer.
 export function byInfluence(things) {
   const places = new Map(known.influence?.sensors.map(({ name }, at) => [name, at]));

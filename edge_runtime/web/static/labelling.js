@@ -1,14 +1,13 @@
 // Giving labels and taking them back. Each outcome names the moment that the gateway really changed.
 
 import { ask } from "./api.js";
-import { isAnswering } from "./connection.js";
+import { gatewayTime, isAnswering } from "./connection.js";
 import { button, colourOf, dot, element } from "./dom.js";
 import { announce, known } from "./known.js";
-import { agreed, say } from "./messages.js";
-import { count, duration, listed, moment, period, sentence, target } from "./words.js";
+import { agreed, say, sayUntilNext } from "./messages.js";
+import { between, count, duration, listed, moment, period, sentence, target } from "./words.js";
 
 const DOUBLE_PRESS_MS = 700;
-const saves = []; // this page's own, each with the labels that it replaced
 let latest = { key: null, until: 0 };
 let queue = Promise.resolve();
 
@@ -35,14 +34,21 @@ export function labelChoices(onChoice) {
   return Object.assign(element("form", "buttons", field, element("button", "", "Save label")), { onsubmit });
 }
 
-// `frame` has an id and a time. Without one, the label is about the present.
-export const labelMoment = (label, frame) =>
+// `frame` has an id and a time. Without one, the label is about the moment of the press, and the
+// gateway refuses it if that has passed by the time that it arrives.
+export function labelMoment(label, frame) {
+  const [sent, expected] = [gatewayTime(), !frame && known.status.prediction?.range];
   act(["moment", label, frame?.id], "Not saved", frame && moment(frame.time), async () => {
-    const runs = known.labels?.labels ?? [];
-    const answer = await send({ label, id: frame?.id });
-    const before = runs.find((run) => run.from <= answer.from && answer.to <= run.to && run.label !== answer.label);
-    report(answer, before ? [{ ...answer, label: before.label }] : []);
+    const answer = await ask("label", { ...model(), sent }, { label, id: frame?.id });
+    report(answer, { surprise: expected && surprise(answer.label, { low: expected[0], high: expected[1] }) });
   });
+}
+
+// A slipped decimal point is easily missed.
+function surprise(number, expected) {
+  const width = expected.high - expected.low;
+  return (number < expected.low - width || number > expected.high + width) && ` That is far from the ${between(expected)} that it expected.`;
+}
 
 export const labelRange = (label, range) =>
   act(["range", label, range], "Not saved", period(range), async () => {
@@ -53,21 +59,36 @@ export const labelRange = (label, range) =>
     const warnings = [
       whole.partly_too_old && `Part of this is too old. ${howFarBack()} That leaves ${period(found)}.`,
       replaced.length && `This replaces ${found.has_more_labels ? "at least " : ""}${count(total(replaced), "moment")} labelled ${kinds(replaced)}.`,
-      found.has_more_labels && "There are too many labels here for Undo to bring them back.",
     ].filter(Boolean);
     const question = `Label ${period(found)} as ${named(label)}?`;
     if (warnings.length && !(await agreed([question, ...warnings], replaced.length ? "Replace" : "Save"))) return;
     const answer = await send({ label, from: found.from, to: found.to });
-    report(answer, found.has_more_labels ? [] : found.labels, whole.partly_too_old);
+    report(answer, { isPartial: whole.partly_too_old });
   });
 
-// For a run of the list, or a stretch of one. If this page saved it, what it replaced comes back.
-export function undoLabel(run) {
-  const save = saves.findLast((each) => each.label === run.label && each.from === run.from && each.to === run.to);
-  return remove(run, run.label, save?.replaced ?? []);
-}
+// For an entry of the list, or the answer to a label. The gateway brings back what it replaced.
+export const undoLabel = (run) =>
+  act(["undo", run.seqs], "Not undone", period(run), async () => {
+    const { from: oldest = Infinity } = await inspect(run);
+    const canReturn = run.from >= oldest;
+    if (!canReturn && !(await agreed([`Undo ${named(run.label)} at ${period(run)}?`, "It is too old to be put back."], "Undo"))) return;
+    const { withdrawn, restored } = await ask("undo", model(), { seqs: run.seqs });
+    if (!withdrawn) return say("", `${named(run.label)} at ${period(run)} has been changed or removed since.`);
+    const text = restored ? `Undone: ${period(run)} is labelled as it was before.` : removed([run], run, withdrawn);
+    say("good", text, canReturn && puttingBack([run], run));
+  });
 
-export const removeLabels = (range) => remove(range, null, []);
+export const removeLabels = (range) =>
+  act(["remove", range], "Not removed", period(range), async () => {
+    const { labels, has_more_labels: hasMore, from: oldest = Infinity } = await inspect(range);
+    if (!labels.length) return say("", `There is no label at ${period(range)}.`);
+    const what = `${hasMore ? "at least " : ""}${count(total(labels), "moment")} labelled ${kinds(labels)}`;
+    const canReturn = !hasMore && labels.at(-1).from >= oldest;
+    const question = [`Remove the labels of ${period(range)}?`, `That is ${what}.${canReturn ? "" : " They cannot be put back."}`];
+    if (!(await agreed(question, "Remove"))) return;
+    const { withdrawn } = await ask("withdraw", model(), { from: range.from, to: range.to });
+    say("good", removed(labels, range, withdrawn), canReturn && puttingBack(labels, range));
+  });
 
 export const acceptSensor = (sensor) =>
   act(["accept", sensor], "Not accepted", null, async () => {
@@ -75,42 +96,27 @@ export const acceptSensor = (sensor) =>
     say("good", `The readings of ${sensor} are believed from ${moment(Date.now() / 1000)} on.`, undoAccepting(version));
   });
 
-function remove(range, expected, earlier) {
-  return act(["remove", range], "Not removed", period(range), async () => {
-    const { labels, has_more_labels: hasMore, from: oldest = Infinity } = await inspect(range);
-    if (!labels.length) return say("", `There is no label at ${period(range)}.`);
-    const what = `${hasMore ? "at least " : ""}${count(total(labels), "moment")} labelled ${kinds(labels)}`;
-    const canReturn = !hasMore && labels.at(-1).from >= oldest;
-    const question = [`Remove the labels of ${period(range)}?`, `That is ${what}.${canReturn ? "" : " They cannot be put back."}`];
-    if ((!canReturn || labels.some((run) => run.label !== expected)) && !(await agreed(question, "Remove"))) return;
-    const { withdrawn } = await ask("withdraw", model(), { from: range.from, to: range.to });
-    await restore(earlier);
-    if (earlier.length) return say("good", `Undone: ${period(range)} is labelled as it was before.`);
-    const putBack = () =>
-      act(["put back", range], "Not put back", period(range), async () => {
-        await restore(labels);
-        say("good", `Put back: ${kinds(labels)} at ${period(range)}.`);
-      });
-    const text = `Removed ${kinds(labels)} from ${period(range)}, ${count(withdrawn, "moment")}. The model unlearns it.`;
-    say("good", text, canReturn && { name: "Put back", run: putBack });
-  });
+const removed = (runs, range, frames) => `Removed ${kinds(runs)} from ${period(range)}, ${count(frames, "moment")}. The model unlearns it.`;
+
+function puttingBack(runs, range) {
+  const run = () =>
+    act(["put back", range], "Not put back", period(range), async () => {
+      for (const { label, from, to } of runs.toReversed()) await send({ label, from, to });
+      say("good", `Put back: ${kinds(runs)} at ${period(range)}.`);
+    });
+  return { name: "Put back", run };
 }
 
-async function restore(runs) {
-  for (const { label, from, to } of runs.toReversed()) await send({ label, from, to });
-}
-
-function report(answer, replaced, isPartial) {
+function report(answer, { isPartial, surprise }) {
   if (!answer.stored) return say("warn", "Not saved yet: the disk is slow or full. The gateway keeps trying.");
   const when = period(answer);
   if (known.status.task === "watch") {
-    if (!answer.changed) return say("", `There was no alarm at ${when}, so nothing has changed.`);
+    if (!answer.changed) return say("", `Nothing has changed: ${when} had no alarm, or counts as normal already.`);
     return say("good", `Saved: what happened at ${when} counts as normal.`, undoAccepting(answer.version));
   }
   if (!answer.changed) return say("", `${when} has the label ${named(answer.label)}, as before.`);
-  saves.push({ ...answer, replaced });
   const text = `${isPartial ? "Saved in part" : "Saved"}: ${when} is ${named(answer.label)}${answer.changed > 1 ? `, ${count(answer.changed, "moment")}` : ""}.`;
-  say(isPartial ? "warn" : "good", text, { name: "Undo", run: () => undoLabel(answer) });
+  say(isPartial || surprise ? "warn" : "good", text + (surprise || ""), { name: "Undo", run: () => undoLabel(answer) });
 }
 
 function undoAccepting(version) {
@@ -126,11 +132,10 @@ function undoAccepting(version) {
 function act(about, failure, when, work) {
   const key = JSON.stringify(about);
   if (key === latest.key && performance.now() < latest.until) return;
-  // A label for "now" that waited in the network would land on another moment.
   if (!isAnswering()) return say("bad", `${failure}: the gateway does not answer.`);
   const own = (latest = { key, until: Infinity });
   const began = performance.now();
-  say("", "Working…");
+  sayUntilNext("", "Working…");
   queue = queue.then(work).catch((error) => {
     say("bad", error.status ? `${failure}. ${whyNot(error, when)}` : "The gateway did not answer. Check the list of labels once it does.");
   });
@@ -147,8 +152,8 @@ function whyNot({ reason, message }, when) {
   const reasons = {
     too_old: `There are no readings left from ${when}. ${howFarBack()}`,
     no_frame: when ? `No readings were stored at ${when}.` : "There have been no readings lately. Choose a time on the timeline instead.",
-    no_evidence: "No sensor has a fresh reading, so there is nothing to learn from.",
-    unknown_age: "The gateway's readings are held up, so it cannot tell what is true now.",
+    no_evidence: `No sensor ${when ? `had a reading at ${when}` : "has a fresh reading"}, so there is nothing to learn from.`,
+    unknown_age: "The gateway or its readings were held up, so it cannot tell which moment you meant. Press again, or choose that time on the timeline.",
   };
-  return reasons[reason] ?? sentence(message);
+  return reasons[reason] ?? sentence(message).replaceAll("`", "");
 }

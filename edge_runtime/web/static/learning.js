@@ -31,12 +31,15 @@ const REFUSED = {
 export function showLearning() {
   const { learner, labels_stored: stored, labels_learned: learned, labels_refused: refused, is_listed: isListed, differs, share, quality } = known.status;
   const refusals = Object.entries(refused).map(([reason, number]) => `${number.toLocaleString()} ${REFUSED[reason] ?? reason.replaceAll("_", " ")}`);
+  const learnerName = share?.learner ? `its learner, the gateway ${share.learner}` : "the gateway that learns for this one";
+  const command = `edge-runtime rollback CONFIG ${known.status.model_option}`;
+  fill("rollback", "To go back to one, run ", element("code", "", command), ` on ${share?.role === "follower" ? learnerName : "this gateway"}.`);
   showQuality(quality);
   fill(
     "learning",
     element("p", "", `${count(stored, "labelled moment")} stored, ${learned.toLocaleString()} learned.`),
     isListed && note("That is for all places, which learn together.", differs && " This place differs from the rest, so its answers are adjusted."),
-    note(share?.role === "follower" ? `Another gateway learns for this one. ${count(share.labels_unsent, "label")} still to be sent.` : (LEARNER[learner.state] ?? learner.state)),
+    note(share?.role === "follower" ? `${share.learner ? `The gateway ${share.learner}` : "Another gateway"} learns for this one. ${count(share.labels_unsent, "label")} still to be sent.` : (LEARNER[learner.state] ?? learner.state)),
     learner.failures && note(`It has failed ${count(learner.failures, "time")}, last because ${learner.last_failure}`),
     refusals.length && note(`Labels that could not be used: ${refusals.join(", ")}.`),
   );

@@ -1,11 +1,11 @@
 // The present answer, an alarm, and what a new user should do next.
 
-import { button, colourOf, dot, element, fill, item, link, note, rangeBar, strong, withCode } from "./dom.js";
+import { badge, button, colourOf, dot, element, fill, item, link, note, rangeBar, strong, withCode } from "./dom.js";
 import { known } from "./known.js";
 import { labelChoices, labelMoment } from "./labelling.js";
 import { isWorking } from "./sensors.js";
 import { showButton } from "./timeline.js";
-import { HOW, between, duration, listed, moment, percent, reading, sentence, target } from "./words.js";
+import { HOW, between, duration, guess, listed, moment, percent, period, reading, sentence, target } from "./words.js";
 
 const HELD_BY = {
   label: " A label holds the answer above until the sensors change.",
@@ -15,7 +15,7 @@ const HELD_BY = {
 
 export function stateOf(place) {
   const { state } = place;
-  return typeof state === "number" ? [target(state, place)] : [dot(colourOf(state, place)), state ?? "No answer yet"];
+  return typeof state === "number" ? [target(state, place, 6)] : [dot(colourOf(state, place)), state ?? "No answer yet"];
 }
 
 export function showNow() {
@@ -41,11 +41,18 @@ function latest(status) {
   const unfamiliar = prediction.unfamiliar && " These readings are unlike any that were labelled, so a label would help.";
   if (task === "estimate") {
     const range = { value: prediction.label, low: prediction.range[0], high: prediction.range[1] };
-    return [rangeBar(range), note(`Latest estimate: ${target(prediction.label, status)}, with a 90% range of ${between(range)}, ${when}.`, unfamiliar)];
+    return [rangeBar(range), note(`Latest estimate: ${guess(prediction.label, prediction.range, status)}, with a 90% range of ${between(range)}, ${when}.`, unfamiliar), heldNumber(status)];
   }
   const sure = percent(Math.max(...prediction.probabilities));
   const steady = prediction.label !== status.state && (HELD_BY[status.state_held_by] ?? " The answer above changes once that has held for a while.");
   return [note(`Latest prediction: ${prediction.label}, ${sure} sure, ${when}.`, unfamiliar, steady)];
+}
+
+function heldNumber({ state, prediction }) {
+  const run = known.labels?.labels.find(({ label }) => label === state);
+  const [low, high] = prediction.range;
+  const text = run && `The value above is the label of ${moment(run.to)}, and no estimate. It stays until a few readings in a row say otherwise.`;
+  return (state < low || state > high) && text && element("p", "note warn", text);
 }
 
 function watching(status, when) {
@@ -64,18 +71,26 @@ function watching(status, when) {
 
 const departure = (name, how, estimate) => [strong(name), ` ${HOW[how]}${estimate ? `: expected ${between(estimate)}` : ""}.`];
 
-function alarmRow(alarm) {
-  const causes = alarm.suspects.slice(0, 3).map((name) => note(...departure(name, alarm.how[name], alarm.estimates?.[name])));
-  const canAccept = alarm.time > known.status.time - known.status.label_window;
+function alarmRow(alarm, at) {
+  const read = (name) => typeof alarm.readings[name] === "number" && ` It read ${reading(alarm.readings[name])}.`;
+  const causes = alarm.suspects.slice(0, 3).map((name) => note(...departure(name, alarm.how[name], alarm.estimates?.[name]), read(name)));
+  const [range, isOngoing] = [{ from: alarm.time, to: alarm.last_time }, at === 0 && known.status.is_alarm];
+  const marks = [isOngoing && badge("Ongoing", "bad"), " ", alarm.accepted && badge("Accepted as normal", "good")];
+  const title = element("p", "", strong(isOngoing ? `Since ${moment(alarm.time)}` : period(range)), " ", ...marks);
+  const canAccept = !alarm.accepted && alarm.time > known.status.time - known.status.label_window;
   const accept = canAccept && button("quiet", () => labelMoment("normal", alarm), "This was normal");
-  const show = showButton({ from: alarm.time, to: alarm.time }, alarm.suspects);
-  return item(alarm.id, element("div", "beside", element("div", "", strong(moment(alarm.time)), ...causes), show, accept));
+  const show = showButton(range, alarm.suspects);
+  return item(alarm.id, element("div", "beside", element("div", "", title, ...causes), show, accept));
 }
 
 function nextStep(status) {
   const { task, classes, learner, sensors } = status;
   if (!status.connected) return null; // the header says so
-  if (!sensors.some((sensor) => isWorking(sensor) && !sensor.gives_labels)) return ["First, get readings", "No sensor has one. ", link("#sensors", "Sensors"), " says why, for each."];
+  const inputs = sensors.filter((sensor) => !sensor.gives_labels);
+  if (!inputs.some(isWorking)) {
+    const isNew = !status.model_version && !status.warm_up && !inputs.some((sensor) => sensor.received);
+    return isNew ? ["First, get readings", "No sensor has one. ", link("#sensors", "Sensors"), " says why, for each."] : null;
+  }
   if (task === "watch") {
     return status.warm_up < 1 && ["It is learning what is normal", `That is ${percent(status.warm_up)} done. Let everything run as usual; no alarm is raised until then.`] || null;
   }
@@ -91,5 +106,5 @@ function nextStep(status) {
   if (task === "classify" && classes.length - untaught.length < 2) return [`Now teach it ${wanted}`, `It needs a second answer to choose from. ${how}`];
   if (status.share?.role === "follower") return ["It is waiting for its learner", "Another gateway learns these labels, and sends the model back."];
   if (["idle", "running"].includes(learner.state)) return ["It is learning", "The first answer comes within about a minute."];
-  return ["It has labels, and cannot learn them here", ...withCode("See Learning, below. `edge-runtime train` learns them by hand.")];
+  return ["It has labels, and cannot learn them here", ...withCode(`See Learning, below. \`edge-runtime train CONFIG ${status.model_option}\` learns them by hand.`)];
 }

@@ -3,7 +3,7 @@
 import { badge, byId, element, fill, link, note, strong } from "./dom.js";
 import { known, linkTo } from "./known.js";
 import { stateOf } from "./now.js";
-import { count, listed } from "./words.js";
+import { count, listed, percent } from "./words.js";
 
 const urgency = ({ task, state, broken }) => (task === "watch" && state === "alarm" ? 3 : state === "unknown" ? 2 : broken ? 1 : 0);
 
@@ -17,6 +17,12 @@ export function showOverview() {
   fill("places", ...(shown.length ? shown.map(tile) : [note(all.length ? "No place has such a name." : "This gateway only learns, for others.")]));
 }
 
+function nextStep({ task, broken, sensors, state, can_answer: canAnswer, warm_up: warmUp }) {
+  if (broken === sensors) return "Open it to see why it has no readings.";
+  if (task === "watch") return warmUp < 1 && `It is learning what is normal: ${percent(warmUp)} done.`;
+  return !canAnswer && `Open it to teach it${state === null ? "" : " more"}.`;
+}
+
 function tile(place) {
   const { title, broken, sensors, suspects, differs } = place;
   const node = link(
@@ -25,6 +31,7 @@ function tile(place) {
     element("p", "answer", ...stateOf(place)),
     element("p", broken ? "note bad" : "note", `${sensors - broken} of ${count(sensors, "sensor")} working`),
     suspects.length && element("p", "note warn", `Suspect: ${listed(suspects)}`),
+    element("p", "note next", nextStep(place)),
     differs && note("Differs from the other places"),
   );
   node.className = `tile urgency-${urgency(place)}`;

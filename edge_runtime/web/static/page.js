@@ -15,6 +15,7 @@ const STATUS_MS = 2000;
 const STATUS_PATIENCE_MS = 10000;
 const REST = 20; // times what an answer took, so that a slow gateway is asked less often
 let model = address().get("model");
+let group = null; // a model with places, or their first levels, that the overview is limited to
 let timer = null;
 let edits = 0; // made on this page
 let asked = 0;
@@ -70,7 +71,7 @@ function loadWhatIsDue() {
 function showView(id, title) {
   for (const each of ["overview", "place", "sign-in"]) byId(each).hidden = each !== id;
   byId("sign-out").hidden = !hasToken();
-  byId("all-places").hidden = !(id === "place" && known.status.places > 1);
+  byId("all-places").hidden = !(id === "place" ? known.status.places > 1 : id === "overview" && group);
   fill("title", title ?? "edge-runtime");
   document.title = title ? `${title} · edge-runtime` : "edge-runtime";
 }
@@ -86,7 +87,7 @@ function showAnswer(answer) {
   noteAnswer(answer);
   if (model !== null) return showPlace(answer);
   known.places = answer;
-  showView("overview", "All places");
+  showView("overview", group ?? "All places");
   showOverview();
 }
 
@@ -100,8 +101,20 @@ function showRefusal(error) {
   }
   delete known.status;
   showView(null);
-  if (error.status !== 404) return noteRefusal(error.message);
-  noteRefusal(`This gateway has no model or place named “${model}”. It may have been renamed or removed. `, link(".", "See what it has."));
+  if (error.status !== 404 || model === null) return noteRefusal(error.message);
+  [group, model] = [model, null];
+  refresh();
+}
+
+// No place has just that title. Perhaps some are below it, or it is back after a reload.
+function showGroup(answer) {
+  const places = answer.places.filter(({ title }) => `${title}/`.startsWith(`${group}/`));
+  if (places.some(({ title }) => title === group)) [group, model] = [null, group];
+  else if (places.length) showAnswer({ ...answer, places });
+  else {
+    showView(null);
+    noteRefusal(`This gateway has no model or place named “${group}”. It may have been renamed or removed. `, link(".", "See what it has."));
+  }
 }
 
 async function refresh() {
@@ -113,6 +126,7 @@ async function refresh() {
   if (own !== asked) return;
   timer = setTimeout(refresh, STATUS_MS);
   if (outcome.reason) return outcome.reason.status ? showRefusal(outcome.reason) : noteFailure();
+  if (group !== null) return showGroup(outcome.value);
   if (model !== null || outcome.value.places.length !== 1) return showAnswer(outcome.value);
   model = outcome.value.places[0].title;
   refresh();

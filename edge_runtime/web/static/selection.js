@@ -7,7 +7,7 @@ const DRAG_PIXELS = 8;
 const ENDS = ["from", "to"];
 const chart = byId("timeline");
 let range = { from: null, to: null };
-let shown = null; // the timeline's start and end
+let shown = null; // the timeline
 let press = null;
 
 export const chosenRange = () => (range.from !== null && range.to !== null && range.from <= range.to ? { ...range } : null);
@@ -34,6 +34,13 @@ const clamp = (share) => Math.min(1, Math.max(0, share));
 export function timeAt({ clientX }) {
   const box = chart.querySelector(".u-over").getBoundingClientRect();
   return shown.start + clamp((clientX - box.left) / box.width) * (shown.end - shown.start);
+}
+
+// The stored frame that stands at that time. A tap inside the chosen range only reads its values.
+function chooseMoment(time) {
+  const [at, chosen] = [shown.times.findLastIndex((each) => each <= time), chosenRange()];
+  if (at < 0 || time > shown.until[at] || (chosen && chosen.from <= time && time <= chosen.to)) return;
+  choose({ from: shown.times[at], to: shown.times[at] });
 }
 
 // Of the hour that comes twice, the one nearer to what was chosen or is shown.
@@ -66,7 +73,11 @@ addEventListener("pointermove", (event) => {
   press.isDrag ||= across > DRAG_PIXELS && (across > down || event.pointerType === "mouse");
   if (press.isDrag) choose({ from: Math.min(press.time, timeAt(event)), to: Math.max(press.time, timeAt(event)) });
 });
-addEventListener("pointerup", () => (press = null));
+addEventListener("pointerup", (event) => {
+  const isClick = press && !press.isDrag && Math.abs(event.clientY - press.y) <= DRAG_PIXELS;
+  if (isClick) chooseMoment(press.time);
+  press = null;
+});
 addEventListener("pointercancel", () => {
   if (press?.isDrag) choose(press.before);
   press = null;

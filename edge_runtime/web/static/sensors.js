@@ -3,7 +3,7 @@
 import { badge, bar, button, element, fill, note, rangeBar, setBadge, strong, withCode } from "./dom.js";
 import { byInfluence, known } from "./known.js";
 import { acceptSensor } from "./labelling.js";
-import { HOW, between, count, duration, reading, sentence } from "./words.js";
+import { HOW, between, count, duration, reading, roughly, sentence } from "./words.js";
 
 const RARE = 0.05; // so few unreadable messages are not worth a line
 const IMPORTANT = 0.5; // of the greatest influence
@@ -18,7 +18,13 @@ const DIAGNOSES = {
   late: () => ["Late", "warn", "It has been quiet for longer than usual, and its last reading is still used.", "If this lasts, check the device."],
   stuck: () => ["Stuck", "bad", "It keeps sending the same value.", "Check the probe, or restart the device."],
   lying: (sensor) => ["Implausible", "bad", `Going by the other sensors, it ${HOW[sensor.suspect] ?? "is wrong"}.`, "Check whether it was moved, replaced or damaged."],
-  stale: (sensor) => ["Silent", "bad", `No reading has come on \`${sensor.topic}\` for ${duration(sensor.age)}.`, `${CHECK_DEVICE} If it is sending, run \`edge-runtime check\`.`],
+  stale: (sensor) => {
+    if (sensor.is_left_out) {
+      const cause = `Messages still come on \`${sensor.topic}\`, but for ${duration(sensor.age)} none with ${sensor.looks_for}.`;
+      return ["Left out", "bad", cause, "Check its probe. If an update has renamed it, `edge-runtime check` lists the nearest fields."];
+    }
+    return ["Silent", "bad", `No reading has come on \`${sensor.topic}\` for ${duration(sensor.age)}.`, `${CHECK_DEVICE} If it is sending, run \`edge-runtime check\`.`];
+  },
   unconfirmed: () => ["Unconfirmed", "warn", "It may have changed while the gateway could not hear it.", "Wait for its next report, and set the device to retain its state."],
   offline: () => ["Offline", "bad", "The device, or its bridge, is reported to be offline.", CHECK_DEVICE],
   missing: () => ["No value", "bad", "The device answers, and says that it has no reading.", "Check the probe and its wiring."],
@@ -55,7 +61,7 @@ export function showSensors() {
   const working = sensors.filter(isWorking).length;
   setBadge("sensor-count", `${working} of ${sensors.length} working`, working < sensors.length ? "warn" : "good");
   const troubled = byInfluence(sensors.filter(({ tone }) => tone !== "good")).sort((a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone));
-  fill("sensors", ...[...troubled, ...sensors.filter(({ tone }) => tone === "good")].map(sensorRow));
+  fill("sensors", ...troubled.map(sensorRow), element("div", "scroll", ...sensors.filter(({ tone }) => tone === "good").map(sensorRow)));
   showEstimates(sensors);
   if (known.influence) showInfluence(sensors.filter((sensor) => !sensor.gives_labels));
 }
@@ -84,7 +90,7 @@ function sensorRow(sensor) {
 
 function showInfluence(sensors) {
   const { sensors: ranked, frames, too_wide: tooWide } = known.influence;
-  if (tooWide) return fill("influence", note(...withCode("This model has too many sensors to weigh here. Run `edge-runtime explain`.")));
+  if (tooWide) return fill("influence", note(...withCode(`This model has too many sensors to weigh here. Run \`edge-runtime explain\` with \`${known.status.model_option}\`.`)));
   if (!frames) return fill("influence", note("This shows once the model has learned something and has readings."));
   const isNumber = known.status.task === "estimate";
   const most = Math.max(ranked[0]?.influence ?? 0, isNumber ? Number.MIN_VALUE : 0.02);
@@ -114,7 +120,7 @@ function estimateRow(sensor) {
   return element(
     "div",
     "sensor",
-    element("p", "", strong(name), estimate && ` should read about ${reading(estimate.value)}, with a 90% range of ${between(estimate)}.`, estimate && hasReading && ` It reads ${reading(value)}.`),
+    element("p", "", strong(name), estimate && ` should read about ${roughly(estimate.value, estimate)}, with a 90% range of ${between(estimate)}.`, estimate && hasReading && ` It reads ${reading(value)}.`),
     estimate && rangeBar(estimate, hasReading ? value : null),
     topic && note("Its stand-in, ", element("code", "", topic), `, carries ${published}.`),
   );

@@ -2,7 +2,7 @@
 
 import { drawChart, readAt } from "./chart.js";
 import { button, byId, colourOf, dot, element, fill } from "./dom.js";
-import { address, announce, byInfluence, known, remember } from "./known.js";
+import { address, announce, byInfluence, doubts, known, remember } from "./known.js";
 import { labelChoices, labelRange, removeLabels } from "./labelling.js";
 import { say } from "./messages.js";
 import { choose, chosenRange, isPressed, markRange, timeAt } from "./selection.js";
@@ -64,6 +64,7 @@ function move(shift, factor) {
 export function showButton(range, sensors) {
   const show = () => {
     choose(range);
+    cursor = null;
     if (sensors?.length) remember({ sensor: sensors.slice(0, MOST_SENSORS) });
     look((range.from + range.to) / 2, Math.max(3 * (range.to - range.from), 120 * (known.status.every ?? 30)));
     byId("timeline-card").scrollIntoView();
@@ -91,13 +92,15 @@ export function showRangeChoices() {
 function withRange(action) {
   const range = chosenRange();
   if (range) action(range);
-  else say("warn", "First choose a time: drag across the timeline, or fill in From and a later To.");
+  else say("warn", "First choose a time: click or drag on the timeline, or fill in From and a later To.");
 }
 
 function showCursor(time) {
   const { start, end, times } = known.timeline;
-  cursor = time >= start && time <= end ? time : null;
-  readAt(cursor);
+  const inView = (each) => (each !== null && each >= start && each <= end ? each : null);
+  const chosen = chosenRange();
+  cursor = inView(time);
+  readAt(cursor ?? inView(chosen && chosen.from), "span" in view());
   const whole = period({ from: start, to: end });
   fill("shown", whole, !times.length && ": no readings are stored from this time.");
 }
@@ -114,7 +117,7 @@ function showLegend(timeline, status) {
     ...answers,
     timeline.sensors.some(({ values }) => values.includes(null)) && key(dot("var(--outage)"), "no reading"),
     known.uncertain?.frames.length && key(element("span", "mark", "1"), " least sure"),
-    known.labels?.contradicted.length && key(element("span", "mark doubt", "!"), " contradicted"),
+    doubts().length && key(element("span", "mark doubt", "!"), " contradicted"),
   );
 }
 
@@ -126,7 +129,10 @@ byId("zoom-in").onclick = () => move(0, 1 / 3);
 byId("zoom-out").onclick = () => move(0, 3);
 byId("zoom-to-range").onclick = () => withRange(({ from, to }) => look((from + to) / 2, 1.2 * (to - from)));
 byId("remove-range").onclick = () => withRange(removeLabels);
-byId("clear-range").onclick = () => choose(null);
+byId("clear-range").onclick = () => {
+  choose(null);
+  if (known.timeline) showCursor(null);
+};
 byId("add-sensor").onchange = (event) => {
   change({ sensor: [...shownSensors(), event.target.value].slice(-MOST_SENSORS) });
   event.target.value = "";

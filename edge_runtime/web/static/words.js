@@ -33,7 +33,7 @@ export function moment(time, beside = Date.now() / 1000) {
 
 export const period = ({ from, to }) => (Math.floor(from) === Math.floor(to) ? moment(from) : `${moment(from)} to ${moment(to, from)}`);
 
-export function reading(value, digits = 4) {
+export function reading(value, digits = 6) {
   if (value === null || value === undefined) return "–";
   if (Array.isArray(value)) return value.slice(0, 6).map((each) => reading(each)).join("; ") + (value.length > 6 ? " …" : "");
   if (typeof value !== "number") return value;
@@ -42,13 +42,17 @@ export function reading(value, digits = 4) {
   return value.toLocaleString([], { maximumSignificantDigits: Math.max(digits, whole) });
 }
 
-// With enough digits to tell its ends apart.
-export function between({ low, high }) {
-  const digits = [4, 5, 6].find((each) => reading(low, each) !== reading(high, each)) ?? 7;
-  return `${reading(low, digits)} to ${reading(high, digits)}`;
+// An estimate has the decimals that its range's width has in two digits.
+export function roughly(value, { low, high }) {
+  const decimals = 1 - Math.floor(Math.log10(high - low));
+  return reading(decimals < 20 ? Number(value.toFixed(Math.max(0, decimals))) + 0 : value, 7);
 }
 
+export const between = (range) => `${roughly(range.low, range)} to ${roughly(range.high, range)}`;
+
 // A label or an answer.
-export const target = (value, { unit }, digits) => (typeof value === "number" ? `${reading(value, digits)}\u00a0${unit ?? ""}`.trim() : value);
+export const target = (value, model, digits = 3) => (typeof value === "number" ? withUnit(reading(value, digits), model) : value);
+export const guess = (value, range, model) => (range ? withUnit(roughly(value, { low: range[0], high: range[1] }), model) : value);
+const withUnit = (text, { unit }) => `${text}\u00a0${unit ?? ""}`.trim();
 
 export const HOW = { stuck: "is stuck", unit: "seems to have changed its unit", high: "is too high", low: "is too low", erratic: "moves erratically" };
