@@ -43,6 +43,7 @@ class LiveSensorModel:
         self._engine, self._config, self._folder = engine, engine.config, folder
         self._stored, self._problems = folder.sensor_models, problems
         self._refuse, self._alarms = refuse, alarms
+        self._last_accepted: object = None  # its range, its last frame, and the version it made
         self._changing = asyncio.Lock()
         self._waiting: set[asyncio.Task[None]] = set()
         if engine.sensor_model:
@@ -123,12 +124,14 @@ class LiveSensorModel:
                 self._refuse(refusal, done)
                 return
             # Once more would only add a version, and `rollback` would then seem to do nothing.
-            count = 0 if label.id and self._alarms.is_accepted(label.id) else len(readings)
+            is_repeat = self._last_accepted == (label.span, last, self.number)
+            count = 0 if is_repeat or self._alarms.is_accepted(label.id or 0) else len(readings)
             if count:
                 is_present = last >= newest - self._config.debounce
                 await self._change(lambda model: model.accept_frames(readings, is_present))
                 first = min(label.id or last, last - count + 1)
                 self._alarms.accept(label, range(first, last + 1), self.number)
+                self._last_accepted = label.span, last, self.number
         if done:
             done(Joined(count, last, None))
 
