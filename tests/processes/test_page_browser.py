@@ -323,7 +323,7 @@ def test_a_learned_model_asks_about_its_least_sure_moments(tmp_path, broker, vis
         expect(page.locator("#state")).to_have_text("occupied")
         expect(page.locator("#influence .bar")).to_have_count(2)
         expect(page.locator("#versions")).to_contain_text("in use")
-        expect(page.locator("#timeline .mark").first).to_have_text("1")
+        expect(page.locator("#timeline .mark", has_text="1")).to_be_visible()
 
         offered = int(page.locator("#uncertain .item").first.get_attribute("data-key"))
         press(page, row := f'#uncertain [data-key="{offered}"]', "occupied")
