@@ -7,13 +7,11 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.layout import FrameLayout
 from edge_runtime.config.settings import ModelConfig
 from edge_runtime.core.events import LabelGiven
-from edge_runtime.core.join import Stretch, join_one, join_range, range_weight
+from edge_runtime.core.join import join_one, join_range, range_weight
 from edge_runtime.core.stored_frame import Labelled, StoredFrame, packed_size
 from edge_runtime.store.folder import LABELS_SHARE, ModelFolder
 from edge_runtime.store.label_file import READ_ERRORS, is_damage
@@ -97,8 +95,6 @@ class LabelWriter:
             changed = store.add([Labelled(frame, label.target)], corrects=label.corrects)
             return Joined(changed, frame.id, frame, store.last_seq())
         spans = join_range(label, log, self._config, uptime)
-        if not self._has_readings(spans):
-            raise LabelRefused("no_evidence", "no sensor had a reading in that whole range.")
         count = sum(len(ids) for _, ids in spans)
         stride = -(-count // self._most_rows)  # past the limit, every so many stand for all
         weight, changed = range_weight(count // stride), 0
@@ -113,10 +109,6 @@ class LabelWriter:
         stretch, ids = spans[-1]
         newest = next(stretch.frames(ids[-1], ids.stop), None) if changed else None
         return Joined(changed, ids[-1], newest, store.last_seq())
-
-    def _has_readings(self, spans: Sequence[tuple[Stretch, range]]) -> bool:
-        frames = (each for stretch, ids in spans for each in stretch.frames(ids.start, ids.stop))
-        return any(not np.isnan(each.inputs_for(each.layout).readings).all() for each in frames)
 
     @contextmanager
     def _opened(self, write: bool = True) -> Iterator[LabelStore]:

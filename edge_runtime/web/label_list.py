@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from edge_runtime.config.errors import LabelRefused
 from edge_runtime.config.records import Label, Target
 from edge_runtime.core.join import join_range
 from edge_runtime.core.stored_frame import Labelled
 from edge_runtime.store.label_reader import MOST_ROWS, LabelReader, LabelRun
 from edge_runtime.web.contradictions import contradictions
+from edge_runtime.web.timeline import SAMPLES
 from edge_runtime.web.window import Window
 
 MOST_RUNS = 100
@@ -50,6 +53,7 @@ def describe_range(window: Window) -> dict[str, Any]:
         runs = labels.runs_between(window.start, window.end, MOST_RUNS)
     return labellable(window) | {
         "labels": list(map(_describe, runs)),
+        "has_readings": _has_readings(window),
         "has_more_labels": len(runs) == MOST_RUNS or sum(len(r.seqs) for r in runs) == MOST_ROWS,
     }
 
@@ -74,6 +78,11 @@ def labellable(window: Window) -> dict[str, Any]:
         "to": max(times, default=span[1]),
         "partly_too_old": bool(has_expired or was_pruned),
     }
+
+
+def _has_readings(window: Window) -> bool:
+    inside = (each for each in window.sample(SAMPLES) if each.stored.time >= window.start)
+    return any(not np.isnan(each.inputs.readings).all() for each in inside)
 
 
 def _contradicted(

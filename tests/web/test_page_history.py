@@ -59,9 +59,8 @@ def label(window, target, first, last=None):
     """The frames between two seconds, as one label."""
     span = BEGIN + first, BEGIN + (last or first)
     writer = LabelWriter(window.folder, window.config)
-    (outcome,) = writer.commit([LabelGiven("office", Label(target, span=span), LENGTH)])
+    writer.commit([LabelGiven("office", Label(target, span=span), LENGTH)])
     writer.close()
-    return outcome
 
 
 def undo(window, run):
@@ -183,10 +182,10 @@ def test_what_was_replaced_is_kept_within_bounds(window, monkeypatch):
     assert undone == [(10, 10), (10, 5), (5, 0)]
 
 
-def test_a_range_without_any_reading_is_refused(window):
+def test_a_range_says_whether_it_has_any_reading(window):
     store(window, range(100), None, lambda t: [500 if t > 50 else math.nan, *[math.nan] * 3])
-    assert label(window, "empty", 10, 50).kind == "no_evidence"
-    assert label(window, "empty", 10, 51).changed == 42
+    for first, last, expected in [(10, 50, False), (10, 51, True), (50, 50, False), (60, 60, True)]:
+        assert describe_range(between(window, first, last))["has_readings"] == expected
 
 
 def test_a_number_with_a_slipped_decimal_point_is_pointed_out():

@@ -53,7 +53,7 @@ function surprise(number, expected) {
 export const labelRange = (label, range) =>
   act(["range", label, range], "Not saved", period(range), async () => {
     const whole = await inspect(range);
-    if (!whole.frames) throw Object.assign(new Error(), { status: 422, reason: whole.reason });
+    if (!whole.frames || !whole.has_readings) throw Object.assign(new Error(), { status: 422, reason: whole.reason ?? "no_evidence" });
     const found = whole.partly_too_old ? await inspect(whole) : whole;
     const replaced = found.labels.filter((run) => String(run.label) !== label);
     const warnings = [
