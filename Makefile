@@ -15,7 +15,7 @@ demo: .venv/.demo
 	$(BIN)/edge-runtime demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 6 --dist worksteal $(ARGS)
 
 test-fast: .venv/.dev
 	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/processes $(ARGS)
