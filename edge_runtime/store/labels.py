@@ -324,6 +324,8 @@ class LabelStore(LabelFile):
             verdict = self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]
             if verdict != "ok":
                 raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+            if sum(self.places().values()) != self._total("stored"):
+                raise sqlite3.DatabaseError("its places' counts do not add up")
             if sum(1 for _ in self.after(0)) != self._total("stored"):
                 raise sqlite3.DatabaseError("it does not hold the number of labels that it states")
 
