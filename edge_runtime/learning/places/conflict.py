@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from edge_runtime.config.records import Examples, Floats, Inputs
 from edge_runtime.core.adaptation import features, levels
+from edge_runtime.learning.edge.ridge import Numbers
 from edge_runtime.sensing.history import CHANNELS, FRESH_FRAMES
 
-Numbers = NDArray[np.float64]
 TINY = 1e-9
 
 NOISES = (0.02, 0.15, 1.0)  # beside the signal; the labels choose among these...

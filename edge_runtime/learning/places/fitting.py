@@ -7,9 +7,10 @@ import numpy as np
 from edge_runtime.config.records import Examples, Floats, Inputs
 from edge_runtime.config.spec import ModelSpec
 from edge_runtime.core.adaptation import Adaptation, features, levels
-from edge_runtime.learning.edge.ridge import fit_ridge
-from edge_runtime.learning.places.conflict import Numbers, centre_and_scale, joined, worth
+from edge_runtime.learning.edge.ridge import Numbers, fit_ridge
+from edge_runtime.learning.places.conflict import centre_and_scale, joined, worth
 from edge_runtime.tasks import task_for
+from edge_runtime.tasks.estimate.task import COVERAGE
 
 Shared = Callable[[Inputs], Floats]  # the shared network's output for a batch
 
@@ -20,19 +21,20 @@ KEPT_PENALTY = 0.05  # for a number, the network's own value is the first thing 
 STEPS = 200
 DOUBT = 2.0  # labels: with so many, the odds are halved in their logarithm
 UNTAUGHT = -50.0
-FOLDS, COVERAGE = 6, 0.9
+FOLDS = 6
 
 
 def fit_adaptation(own: Examples, others: Examples, spec: ModelSpec, shared: Shared) -> Adaptation:
-    centre = centre_and_scale(levels(own.inputs))[0]
-    pooled_centre, scale = centre_and_scale(levels(joined([own, others]).inputs))
-    scale *= np.isfinite(levels(own.inputs)).any(0)
+    pooled, own_levels = joined([own, others]), levels(own.inputs)
+    centre = centre_and_scale(own_levels)[0]
+    pooled_centre, scale = centre_and_scale(levels(pooled.inputs))
+    scale *= np.isfinite(own_levels).any(0)
     evidence = worth(own, len(spec.classes))
     rows, weights = own, np.sqrt(evidence)
     if spec.classes:
         lacking = ~np.isin(others.targets, own.targets)
         alike = (others.targets[:, None] == others.targets).sum(1)
-        rows, weights = joined([own, others]), np.append(weights, lacking * BORROWED_LABELS / alike)
+        rows, weights = pooled, np.append(weights, lacking * BORROWED_LABELS / alike)
         centre = pooled_centre if lacking.any() else centre
     inputs = _with_outages(rows.inputs, np.random.default_rng(spec.seed))
     outputs = shared(inputs)
